@@ -1,0 +1,271 @@
+"""Policies turn a scorer's numbers into alerts and ranking scores.
+
+Each of ours computes a signal for every user, and alerts when it reaches a threshold. Tuning can
+therefore try every threshold in one pass of the code that plays the campaign.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from erisk_runs.cohort import Cohort
+from erisk_runs.errors import InputError
+from erisk_runs.stage import Batch, Floats, Output, Stage, Step, scores_of
+
+LONGEST_WINDOW = 10_000
+
+
+class Policy(Stage):
+    """Its output has two columns: 1 to alert now or 0 not to, and the user's ranking score."""
+
+    scorer: Stage
+    grid: ClassVar[dict[str, Sequence[Any]]] = {}  # values to try for a setting left open
+
+    @property
+    def stateful(self) -> bool:
+        return True
+
+
+class Turn(NamedTuple):
+    """One round as a signal sees it, with a row for each user who wrote."""
+
+    output: Output  # the scorer's
+    scores: Floats
+    seen: Floats  # writings so far, this one included
+    memory: Floats  # `width` columns, zero at first, to update in place
+    resting: Floats
+
+
+class SignalPolicy(Policy):
+    threshold: float | None = None
+    wait: int = Field(1, ge=1)  # the fewest writings to see before an alert
+
+    @property
+    def open_settings(self) -> list[str]:
+        return [name for name in ("threshold", *self.grid) if getattr(self, name) is None]
+
+    @property
+    def needs_training(self) -> bool:
+        return bool(self.open_settings)
+
+    @property
+    def width(self) -> int:
+        return 0
+
+    def signal(self, turn: Turn) -> Floats:
+        raise NotImplementedError
+
+    def rank(self, turn: Turn, signal: Floats) -> Floats:
+        return signal
+
+    def ready(self, seen: Floats) -> Any:
+        return seen >= self.wait
+
+    def step(self, batch: Batch) -> Step:
+        state = np.array([self._resized(state) for state in batch.states], dtype=float)
+        signal, ranks = self._advance(state, batch.inputs[0], batch.resting)
+        return Step(np.column_stack([signal >= _set(self.threshold), ranks]), state.tolist())
+
+    def trace(self, output: Output, cohort: Cohort) -> Floats:
+        """The signal after every writing of a cohort; -inf while no alert is allowed."""
+        states = np.zeros((len(cohort.lengths), 1 + self.width))
+        ranks = np.zeros(len(cohort.lengths))
+        signal = np.empty(len(cohort.owner))
+        for number, (users, rows) in enumerate(cohort.rounds):
+            state, resting = states[users], ranks[(cohort.lengths <= number) & (states[:, 0] > 0)]
+            signal[rows], ranks[users] = self._advance(state, output[rows], resting)
+            states[users] = state
+        return signal
+
+    def _advance(self, state: Floats, output: Output, resting: Floats) -> tuple[Floats, Floats]:
+        state[:, 0] += 1
+        turn = Turn(output, scores_of(output), state[:, 0], state[:, 1:], resting)
+        signal = self.signal(turn)
+        return np.where(self.ready(turn.seen), signal, -np.inf), self.rank(turn, signal)
+
+    def _resized(self, state: list[float] | None) -> list[float]:
+        """A state as wide as today's settings need; they may be changed during a campaign."""
+        size = 1 + self.width
+        return state if state and len(state) == size else ((state or []) + [0.0] * size)[:size]
+
+
+class Threshold(SignalPolicy):
+    """The latest score."""
+
+    def signal(self, turn: Turn) -> Floats:
+        return turn.scores
+
+
+class Window(SignalPolicy):
+    """The mean of the last `size` scores. With `pad`, the window starts full of zeros."""
+
+    size: int | None = Field(None, ge=1, le=LONGEST_WINDOW)
+    pad: bool = True
+    grid: ClassVar = {"size": (1, 2, 3, 5, 7, 10, 15, 20, 30, 50)}
+
+    @property
+    def width(self) -> int:
+        return int(_set(self.size))
+
+    def signal(self, turn: Turn) -> Floats:
+        count = self.width if self.pad else np.minimum(turn.seen, self.width)
+        return np.asarray(_push(turn).sum(axis=1) / count)
+
+
+class Vote(Window):
+    """NLP-UNED's rule: the neighbours' vote alerts, and so does a window if it has a `size`."""
+
+    size: int = Field(0, ge=0, le=LONGEST_WINDOW)
+    grid: ClassVar = {}
+
+    @model_validator(mode="after")
+    def _no_window_no_threshold(self) -> "Vote":
+        if self.size == 0 and self.threshold is None:
+            self.threshold = 0.0
+        return self
+
+    def signal(self, turn: Turn) -> Floats:
+        if np.ndim(turn.output) != 2:
+            raise InputError("the policy 'vote' needs a scorer that votes, such as 'neighbours'")
+        return np.where(turn.output[:, 1], np.inf, super().signal(turn) if self.size else -np.inf)
+
+    def rank(self, turn: Turn, signal: Floats) -> Floats:
+        return turn.scores
+
+
+class Count(SignalPolicy):
+    """The `n`th highest of the last `of` scores, so that `n` of them must reach the threshold."""
+
+    n: int | None = Field(None, ge=1, le=LONGEST_WINDOW)
+    of: int | None = Field(None, ge=1, le=LONGEST_WINDOW)
+    grid: ClassVar = {"n": (2, 3, 5), "of": (3, 5, 10, 20, 50)}
+
+    @model_validator(mode="after")
+    def _fits(self) -> "Count":
+        if self.n and self.of and self.n > self.of:
+            raise ValueError("'n' cannot be more than 'of'")
+        return self
+
+    @property
+    def width(self) -> int:
+        return int(_set(self.of))
+
+    def signal(self, turn: Turn) -> Floats:
+        return _nth_highest(turn, int(_set(self.n)))
+
+    def ready(self, seen: Floats) -> Any:
+        return seen >= max(self.wait, _set(self.n))
+
+
+class Consecutive(SignalPolicy):
+    """The lowest of the last `n` scores, so that all of them must reach the threshold."""
+
+    n: int | None = Field(None, ge=1, le=LONGEST_WINDOW)
+    grid: ClassVar = {"n": (1, 2, 3, 4, 5, 7, 10)}
+
+    @property
+    def width(self) -> int:
+        return int(_set(self.n))
+
+    def signal(self, turn: Turn) -> Floats:
+        return _nth_highest(turn, self.width)
+
+    def ready(self, seen: Floats) -> Any:
+        return seen >= max(self.wait, self.width)
+
+
+class Average(SignalPolicy):
+    """A moving average that starts at the first score and gives each later one weight `alpha`."""
+
+    alpha: float | None = Field(None, gt=0, le=1)
+    grid: ClassVar = {"alpha": (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)}
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def signal(self, turn: Turn) -> Floats:
+        weight = np.where(turn.seen == 1, 1, _set(self.alpha))
+        turn.memory[:, 0] += weight * (turn.scores - turn.memory[:, 0])
+        return turn.memory[:, 0]
+
+
+class Accumulate(SignalPolicy):
+    """The sum of what scores exceed `drift` by, never let below zero (a CUSUM)."""
+
+    drift: float | None = None
+    grid: ClassVar = {"drift": ()}  # tuning takes the values from the scores
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def signal(self, turn: Turn) -> Floats:
+        turn.memory[:, 0] = np.maximum(turn.memory[:, 0] + turn.scores - _set(self.drift), 0)
+        return turn.memory[:, 0]
+
+
+class Falling(SignalPolicy):
+    """The latest score, against a bar that starts `drop` above the threshold and falls to it."""
+
+    drop: float | None = None
+    half_life: float | None = Field(None, gt=0)  # in writings
+    grid: ClassVar = {"drop": (), "half_life": (3, 10, 30)}
+
+    def signal(self, turn: Turn) -> Floats:
+        return turn.scores - _set(self.drop) * 0.5 ** ((turn.seen - 1) / _set(self.half_life))
+
+    def rank(self, turn: Turn, signal: Floats) -> Floats:
+        return turn.scores
+
+
+class Relative(SignalPolicy):
+    """How many standard deviations a user's latest score lies above the mean of all users'."""
+
+    def signal(self, turn: Turn) -> Floats:
+        everyone = np.concatenate([turn.scores, turn.resting])
+        if np.ptp(everyone) == 0:
+            return np.zeros_like(turn.scores)
+        return np.asarray((turn.scores - everyone.mean()) / everyone.std())
+
+    def rank(self, turn: Turn, signal: Floats) -> Floats:
+        return turn.scores
+
+
+POLICIES: dict[str, type[SignalPolicy]] = {
+    policy.__name__.lower(): policy
+    for policy in (
+        Threshold,
+        Window,
+        Vote,
+        Count,
+        Consecutive,
+        Average,
+        Accumulate,
+        Falling,
+        Relative,
+    )
+}
+
+
+def _push(turn: Turn) -> Floats:
+    """The score buffer, newest first, after taking in this round's scores."""
+    turn.memory[:, 1:] = turn.memory[:, :-1]
+    turn.memory[:, 0] = turn.scores
+    return turn.memory
+
+
+def _nth_highest(turn: Turn, n: int) -> Floats:
+    """Of the buffered scores; the lowest, for a user who has fewer than `n`."""
+    buffer = _push(turn)
+    filled = np.arange(buffer.shape[1]) < turn.seen[:, None]
+    ordered = np.sort(np.where(filled, buffer, -np.inf), axis=1)
+    return np.asarray(ordered[np.arange(len(buffer)), -np.minimum(turn.seen, n).astype(int)])
+
+
+def _set(setting: float | None) -> float:
+    if setting is None:
+        raise InputError("a policy has a setting left open; give it a value, or train the runs")
+    return setting

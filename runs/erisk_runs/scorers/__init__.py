@@ -1,0 +1,1 @@
+"""Stages that turn writings into scores. Kind `a-b` is the class `AB` in `a_b.py`."""
