@@ -71,6 +71,11 @@ def ranking_metrics(scores: Floats, positive: Bools) -> dict[str, Floats]:
     }
 
 
+def plain(metrics: dict[str, Floats]) -> dict[str, float | None]:
+    """One set of metrics as JSON holds it."""
+    return {name: None if np.isnan(value) else float(value) for name, value in metrics.items()}
+
+
 def _dcg(relevant: Bools, depth: int) -> Floats:
     """The organisers discount ranks by 1, 1, 1/log2(3), ..., unlike scikit-learn and trec_eval."""
     top = relevant[..., :depth]

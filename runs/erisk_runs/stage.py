@@ -1,6 +1,7 @@
 """The one interface of encoders, scorers and policies."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -72,6 +73,14 @@ class Stage(BaseModel):
     # Runs share a stage by identity, whatever its settings.
     __hash__ = object.__hash__
     __eq__ = object.__eq__
+
+    @property
+    def kind(self) -> str:
+        return re.sub(r"(?<!^)(?=[A-Z])", "-", type(self).__name__).lower()
+
+    def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
+        """The stage's table in a runs file. `locate` spells a path as that file must."""
+        return {"kind": self.kind, **dict(self)}
 
     @property
     def inputs(self) -> list["Stage"]:

@@ -8,8 +8,9 @@ import numpy as np
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import InputError, some
 from erisk_runs.progress import track
+from erisk_runs.recovery import StageFailure, attempt
 from erisk_runs.stage import Batch, Ints, Output, Stage, State
-from erisk_runs.writing import User
+from erisk_runs.writing import User, Writing
 
 CHUNK = 4096
 
@@ -70,7 +71,7 @@ class Training(Cohort):
             parts = [rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK)]
         states: dict[int, State] = {}
         outputs = []
-        for part in track(parts, type(stage).__name__):
+        for part in track(parts, stage.kind):
             owners = self.owner[part].tolist()
             batch = Batch(
                 [self.writings[row] for row in part],
@@ -78,13 +79,16 @@ class Training(Cohort):
                 [states.get(owner) for owner in owners],
                 [self._history(row) for row in part] if stage.reads_histories else (),
             )
-            step = stage.step(batch)
+            try:
+                step = attempt(stage, batch)
+            except StageFailure as failure:
+                raise InputError(f"{stage.kind} fails: {failure.in_full()}") from None
             states.update(zip(owners, step.states, strict=False))
             outputs.append(step.output)
         stacked, played = _stack(outputs), np.concatenate(parts)
         return stacked if np.array_equal(played, rows) else stacked[np.argsort(played)]
 
-    def _history(self, row: int) -> Sequence[Any]:
+    def _history(self, row: int) -> Sequence[Writing]:
         return self.users[self.owner[row]].writings[: self.position[row] + 1]
 
 

@@ -1,5 +1,6 @@
 """What people wrote, in the one shape that corpora, servers and journals are all read into."""
 
+import hashlib
 import html
 import re
 from dataclasses import dataclass, field
@@ -69,6 +70,11 @@ class User:
     nick: str
     label: int | None
     writings: tuple[Writing, ...] = field(repr=False)
+
+    def digest(self) -> str:
+        """Tells the same person's history under any nick, and reveals none of it."""
+        opening = "\0".join(writing.content for writing in self.writings[:20])
+        return hashlib.sha256(opening.encode()).hexdigest()[:16]
 
 
 def tidy(text: str | None) -> str:

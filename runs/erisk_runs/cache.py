@@ -1,0 +1,150 @@
+"""Remembering a slow scorer's output, writing by writing."""
+
+import hashlib
+import os
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import orjson
+import structlog
+from pydantic import AfterValidator, Field, ValidationInfo
+
+from erisk_runs.runs import fingerprint
+from erisk_runs.stage import Batch, Stage, State, Step
+from erisk_runs.writing import Writing
+
+SLOW_SECONDS = 0.001  # for each writing; anything quicker is not worth storing
+
+log = structlog.get_logger()
+
+
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    path = (info.context or {}).get("folder", Path()) / path
+    if not path.exists():
+        raise ValueError(f"there is no {path}")
+    return path
+
+
+ExistingPath = Annotated[Path, AfterValidator(_existing)]  # relative to the runs file
+
+
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(f for f in path.rglob("*") if f.is_file() and "__pycache__" not in f.parts)
+
+
+class CachedScorer(Stage):
+    """A scorer that may be slow. It works in small batches, and stores each as it ends."""
+
+    batch: int = Field(64, ge=1)
+    cache: bool | None = None  # by default, only batches that were slow
+    files: list[ExistingPath] = Field(default_factory=list)  # others that decide the output
+    _store: "_Store | None" = None
+    _opened: bool = False
+
+    def score(self, batch: Batch) -> Step:
+        raise NotImplementedError
+
+    def version(self) -> str | None:
+        """What else decides the output, beside settings and sources; None if that is unknown."""
+        return ""
+
+    def forget_version(self) -> None:
+        self._opened = False
+
+    def sources(self) -> list[Path]:
+        return [file for path in self.files for file in files_in(path)]
+
+    def step(self, batch: Batch) -> Step:
+        store = None if batch.probe else self._open()
+        count, stateful = len(batch.writings), self.stateful
+        keys = store.keys(batch, stateful) if store and store.used else []
+        found = store.read(keys) if store and keys else {}
+        missing = [row for row in range(count) if row not in found]
+        for start in range(0, len(missing), self.batch):
+            rows, began = missing[start : start + self.batch], time.perf_counter()
+            part = batch.take(rows)
+            step = self.score(part)
+            states = step.states or [None] * len(rows)
+            results = list(zip(step.output.tolist(), states, strict=True))
+            found.update(zip(rows, results, strict=True))
+            if store and (
+                self.cache or time.perf_counter() - began > SLOW_SECONDS * (len(rows) + 2)
+            ):
+                store.write(
+                    [keys[r] for r in rows] if keys else store.keys(part, stateful), results
+                )
+        scores = np.array([found[row][0] for row in range(count)])
+        return Step(scores, [found[row][1] for row in range(count)] if stateful else ())
+
+    def _open(self) -> "_Store | None":
+        if not self._opened:
+            version = None if self.cache is False else self.version()
+            self._store = None if version is None else _Store(fingerprint(self) + version)
+            self._opened = True
+        return self._store
+
+
+class _Store:
+    """One scorer's file in the cache. Losing it loses only time, so its faults stop nothing."""
+
+    def __init__(self, identity: str) -> None:
+        folder = Path(os.environ.get("ERISK_CACHE", ".erisk-cache")).resolve()
+        self.path = folder / f"{_digest(identity).hex()}.db"
+        self.used = self.path.exists()
+        self.broken = False
+        self.chains: dict[str, tuple[int, Writing, bytes]] = {}  # each user's last history digest
+
+    def keys(self, batch: Batch, stateful: bool) -> list[bytes]:
+        seen = [self._chain(h) for h in batch.histories] or [_digest(w) for w in batch.writings]
+        if not stateful:
+            return seen
+        return [_digest([key.hex(), state]) for key, state in zip(seen, batch.states, strict=True)]
+
+    def read(self, keys: list[bytes]) -> dict[int, tuple[float, State]]:
+        found = {}
+        for start in range(0, len(keys), 10_000):
+            part = keys[start : start + 10_000]
+            query = f"SELECT key, result FROM scores WHERE key IN ({','.join('?' * len(part))})"
+            found.update(self._execute(query, [part]))
+        return {row: tuple(orjson.loads(found[k])) for row, k in enumerate(keys) if k in found}
+
+    def write(self, keys: list[bytes], results: list[tuple[float, State]]) -> None:
+        rows = [(key, orjson.dumps(result)) for key, result in zip(keys, results, strict=True)]
+        self._execute("INSERT OR REPLACE INTO scores VALUES (?, ?)", rows)
+        self.used = True
+
+    def _execute(self, statement: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
+        if self.broken:
+            return []
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
+                db.execute(
+                    "CREATE TABLE IF NOT EXISTS scores(key PRIMARY KEY, result) WITHOUT ROWID"
+                )
+                return [found for row in rows for found in db.execute(statement, row)]
+        except (OSError, sqlite3.Error) as error:
+            log.warning("going on without the score cache", path=str(self.path), cause=str(error))
+            self.broken = True
+            return []
+
+    def _chain(self, history: Sequence[Writing]) -> bytes:
+        """A digest of a whole history, extended from the one of the round before."""
+        done, last, digest = self.chains.get(history[-1].nick, (0, None, b""))
+        if not (0 < done <= len(history) and history[done - 1] is last):
+            done, digest = 0, b""
+        for writing in history[done:]:
+            digest = _digest([digest.hex(), writing])
+        self.chains[history[-1].nick] = len(history), history[-1], digest
+        return digest
+
+
+def _digest(value: Any) -> bytes:
+    return hashlib.blake2b(orjson.dumps(value), digest_size=16).digest()

@@ -1,0 +1,94 @@
+"""The models folder. Each training adds a version, and a version never changes afterwards.
+
+models/current             the name of the newest version
+models/VERSION/runs.toml   the runs, with every tuned setting filled in
+models/VERSION/record.json format, libraries, findings, and each stage's folder
+models/VERSION/NN-KIND/    what a stage learned
+"""
+
+import json
+import os
+import platform
+import re
+import secrets
+import shutil
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import requires, version
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from erisk_runs.errors import InputError
+from erisk_runs.runs import Runs
+from erisk_runs.runs_file import read_runs
+from erisk_runs.train import Findings
+
+FORMAT = 1
+
+
+def save_models(runs: Runs, findings: Findings, models: Path) -> Path:
+    """Add a version. The folder points to it only once it is whole."""
+    folder = models / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    folder.mkdir(parents=True, mode=0o700)  # stages may keep training texts
+    try:
+        stages = {}
+        for number, (stage, name) in enumerate(runs.names.items()):
+            stages[name] = f"{number:02}-" + re.sub(r"\W+", "-", Path(name).name)
+            (folder / stages[name]).mkdir()
+            stage.save(folder / stages[name])
+        record = {"format": FORMAT, "seed": runs.training.seed, "libraries": library_versions()}
+        record |= {"stages": stages, **asdict(findings)}
+        (folder / "runs.toml").write_bytes(tomli_w.dumps(runs.describe(folder)).encode())
+        (folder / "record.json").write_bytes(json.dumps(record, indent=1, default=float).encode())
+        (folder / "current").write_bytes(folder.name.encode())
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("ab") as file:
+                os.fsync(file.fileno())
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    (folder / "current").replace(models / "current")
+    return folder
+
+
+def current_version(models: Path) -> Path:
+    """The newest version in a models folder; a version's own folder stands for itself."""
+    if (models / "record.json").is_file():
+        return models
+    if not (models / "current").is_file():
+        raise InputError(
+            f"no models in {models}: run `erisk-bot train CORPUS`, or name a runs file with --runs"
+        )
+    return models / (models / "current").read_text(encoding="utf-8").strip()
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    try:
+        record: dict[str, Any] = json.loads((folder / "record.json").read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder}: these models are missing or damaged: {error}") from None
+    if record["format"] > FORMAT:
+        raise InputError(f"{folder}: a newer erisk-bot made these models; upgrade to read them")
+    return record
+
+
+def load_models(models: Path) -> Runs:
+    folder = current_version(models)
+    stored = read_record(folder)["stages"]
+    runs = read_runs(folder / "runs.toml")
+    for stage, name in runs.names.items():
+        try:
+            stage.load(folder / stored[name])
+        except InputError:
+            raise
+        except Exception as error:  # each library has its own way to refuse a damaged file
+            raise InputError(f"{folder}: cannot load stage '{name}': {error!r}") from error
+    return runs
+
+
+def library_versions() -> dict[str, str]:
+    needed = [line for line in requires("erisk-bot") or [] if ";" not in line]
+    names = ["erisk-bot", *(re.split(r"[^\w.-]", line)[0] for line in needed)]
+    return {"python": platform.python_version(), **{name: version(name) for name in names}}

@@ -1,0 +1,40 @@
+"""Checking what a team's code hands back."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from erisk_runs.recovery import BadOutput
+from erisk_runs.stage import Floats, State
+
+
+def numbers(returned: Any, count: int, what: str) -> Floats:
+    """One finite number for each writing, from a list, a generator, an array or a tensor."""
+    try:
+        items = returned.tolist() if hasattr(returned, "tolist") else list(returned)
+        values = np.array(items, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise BadOutput(f"it returned a {type(returned).__name__}, not {what}") from None
+    if values.shape not in {(count,), (count, 1)}:
+        size = " x ".join(map(str, values.shape))
+        raise BadOutput(f"it returned {size} {what} for {count} writings")
+    if not np.isfinite(values).all():
+        raise BadOutput(f"it returned {what} that are NaN, infinite or None")
+    return values.reshape(count)
+
+
+def thaw(states: Sequence[State]) -> list[dict[str, Any]]:
+    """Dicts that the team's code may change freely, whether or not the step then fails."""
+    return [json.loads(state) if state else {} for state in states]
+
+
+def freeze(states: Sequence[dict[str, Any]], count: int) -> list[State]:
+    """States pass through JSON every round, so a resumed campaign sees what a calm one would."""
+    if len(states) != count:
+        raise BadOutput(f"it left {len(states)} states for {count} writings")
+    try:
+        return [json.dumps(state, default=lambda array: array.tolist()) for state in states]
+    except (AttributeError, TypeError, ValueError):
+        raise BadOutput("a state may hold only numbers, strings, lists and dicts") from None

@@ -1,0 +1,108 @@
+"""A set of runs, and the stages that they share."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
+
+from erisk_runs.metrics import Goal
+from erisk_runs.policies import Policy
+from erisk_runs.stage import Stage, in_order
+
+
+class TrainingSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    folds: int = Field(3, ge=2, le=20)
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+@dataclass
+class Run:
+    name: str
+    policy: Policy
+    metric: Goal = "latency_f1"  # what its open settings are tuned for
+    search: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # policy settings to try
+
+    @property
+    def scorer(self) -> Stage:
+        return self.policy.scorer
+
+
+@dataclass
+class Runs:
+    """Runs in submission order. `names` has every stage below the policies."""
+
+    runs: list[Run]
+    names: dict[Stage, str]
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        """Every stage after its inputs, under the key that its state is stored by."""
+        keys = self.names | {run.policy: f"{run.name}/{run.policy.kind}" for run in self.runs}
+        return {keys[stage]: stage for stage in in_order([run.policy for run in self.runs])}
+
+    def describe(self, folder: Path) -> dict[str, Any]:
+        """The runs file that gives these runs when it lies in `folder`."""
+        return {
+            "training": self.training.model_dump(),
+            "stage": {
+                self.names[stage]: self._table(stage, folder)
+                for stage in in_order([run.scorer for run in self.runs])
+            },
+            "run": [self._run_table(run, folder) for run in self.runs],
+        }
+
+    def fingerprint(self) -> str:
+        """Changes with any setting and with the team's code, but not when a folder is moved."""
+        parts = [[key, fingerprint(stage)] for key, stage in self.stages.items()]
+        return hashlib.sha256(orjson.dumps(parts)).hexdigest()
+
+    def close(self) -> None:
+        for stage in self.stages.values():
+            stage.close()
+
+    def _run_table(self, run: Run, folder: Path) -> dict[str, Any]:
+        policy = self._table(run.policy, folder)
+        table = {"name": run.name, "scorer": policy.pop("scorer"), "policy": policy}
+        return table | {"metric": run.metric} | ({"search": run.search} if run.search else {})
+
+    def _table(self, stage: Stage, folder: Path) -> dict[str, Any]:
+        def plain(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return [plain(item) for item in value]
+            if isinstance(value, Stage):
+                return self.names[value]
+            if isinstance(value, Path):
+                return relative(value, folder)
+            return value.model_dump() if isinstance(value, BaseModel) else value
+
+        settings = stage.settings(lambda path: relative(path, folder))
+        return {name: plain(value) for name, value in settings.items() if value is not None}
+
+
+def fingerprint(stage: Stage) -> str:
+    """A digest of one stage's settings and of the contents of its files."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, BaseModel) and not isinstance(value, Stage):
+            return value.model_dump()
+        return None  # inputs have their own fingerprints, and files count by their contents
+
+    digest = hashlib.sha256(orjson.dumps(stage.settings(lambda path: path.name), default=plain))
+    for path in stage.sources():
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def relative(path: Path, folder: Path) -> str:
+    """A path that stays true when a project moves as a whole."""
+    path, folder = Path(os.path.abspath(path)), folder.resolve()  # noqa: PTH100 (keeps links)
+    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()

@@ -1,0 +1,180 @@
+"""Reading runs files. A preset is a runs file that ships in the package."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from erisk_runs.errors import InputError, suggest
+from erisk_runs.kinds import KINDS, stage_class
+from erisk_runs.metrics import Goal
+from erisk_runs.own import OwnPolicy, OwnScorer, is_reference
+from erisk_runs.policies import POLICIES, Policy
+from erisk_runs.runs import Run, Runs, TrainingSettings
+from erisk_runs.stage import Stage
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+MOST_STAGES = 100
+
+Table = dict[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _RunTable(BaseModel):
+    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
+
+    name: str = Field(min_length=1)
+    scorer: Any
+    policy: Any = "threshold"
+    metric: Goal = "latency_f1"
+    search: dict[str, list[Any]] = {}
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    training: Table = {}
+    stage: dict[str, Table] = Field({}, max_length=MOST_STAGES)
+    run: list[Table] = Field(min_length=1, max_length=MOST_STAGES)
+
+
+def find_runs(source: str | Path) -> Path:
+    """The file of a preset's name or of a path."""
+    path = PRESETS.get(str(source), Path(source))
+    if not path.is_file():
+        raise InputError(f"{source} is neither a runs file nor a preset ({', '.join(PRESETS)})")
+    return path
+
+
+def read_runs(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Runs:
+    """Read a preset or a file. `overrides` maps `STAGE.SETTING` or `training.SETTING` to values."""
+    path = find_runs(source)
+    with _at(str(source)):
+        try:
+            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"not a readable TOML file in UTF-8: {error}") from None
+        for key, value in (overrides or {}).items():
+            name, _, setting = key.rpartition(".")
+            tables = document.get("stage", {}) | {"training": document.setdefault("training", {})}
+            if name not in tables:
+                raise InputError(f"cannot set '{key}': no stage '{name}'; {suggest(name, tables)}")
+            tables[name][setting] = value
+        return build_runs(document, path.parent)
+
+
+def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
+    """Build what a runs file describes. Paths in it are relative to `folder`."""
+    file = _validated(_File, document)
+    builder = _Builder(file.stage, folder.resolve())
+    runs: list[Run] = []
+    for number, table in enumerate(file.run):
+        with _at(f"run '{table.get('name', number)}'"):
+            run = _validated(_RunTable, table)
+            if any(run.name == other.name for other in runs):
+                raise InputError("two runs have this name")
+            scorer = builder.stage(run.scorer)
+            with _at("policy"):
+                policy = builder.policy(run.policy, scorer)
+            runs.append(Run(run.name, policy, run.metric, run.search))
+    with _at("training"):
+        return Runs(runs, builder.names, _validated(TrainingSettings, file.training))
+
+
+class _Builder:
+    """Builds each stage once, however many runs name it or spell it out."""
+
+    def __init__(self, tables: dict[str, Table], folder: Path) -> None:
+        self.tables, self.folder = tables, folder
+        self.names: dict[Stage, str] = {}
+        self.built: list[tuple[Any, Stage]] = []
+        self.building: list[Any] = []
+
+    def stage(self, spec: Any) -> Stage:
+        named = isinstance(spec, str) and spec in self.tables
+        table = self.tables[spec] if named else _table(spec)
+        identity = spec if named else table
+        for known, stage in self.built:
+            if known == identity:
+                return stage
+        if identity in self.building:
+            raise InputError(f"stage '{spec}' draws on itself")
+        self.building.append(identity)
+        with _at(f"stage '{spec}'" if named else "scorer"):
+            stage = self._build(table)
+        self.building.pop()
+        self.built.append((identity, stage))
+        self.names[stage] = spec if named else self._free_name(stage.kind)
+        return stage
+
+    def policy(self, spec: Any, scorer: Stage) -> Policy:
+        kind, settings = _split(_table(spec))
+        if is_reference(kind):
+            return OwnPolicy.build(kind, settings, self.folder, scorer=scorer)
+        if kind not in POLICIES:
+            raise InputError(f"unknown kind '{kind}'; {suggest(kind, POLICIES)}")
+        return _validated(POLICIES[kind], settings | {"scorer": scorer})
+
+    def _build(self, table: Table) -> Stage:
+        kind, settings = _split(table)
+        if is_reference(kind):
+            return OwnScorer.build(kind, settings, self.folder)
+        if kind not in KINDS:
+            hint = suggest(kind, [*KINDS, *self.tables])
+            raise InputError(f"'{kind}' is no stage, kind or FILE.py:NAME; {hint}")
+        model = stage_class(kind)
+        for name, field in model.model_fields.items():
+            if name in settings and _holds_stages(field.annotation):
+                value = settings[name]
+                many = isinstance(value, list)
+                settings[name] = [self.stage(v) for v in value] if many else self.stage(value)
+        return _validated(model, settings, self.folder)
+
+    def _free_name(self, kind: str) -> str:
+        taken = {*self.tables, *self.names.values()}
+        names = (f"{kind}-{n}" if n > 1 else kind for n in range(1, len(taken) + 2))
+        return next(name for name in names if name not in taken)
+
+
+def _table(spec: Any) -> Table:
+    return spec if isinstance(spec, dict) else {"kind": spec}
+
+
+def _split(table: Table) -> tuple[Any, Table]:
+    settings = dict(table)
+    kind = settings.pop("kind", None)
+    if not (isinstance(kind, str) or callable(kind)):
+        raise InputError("'kind' is missing, or is not a name")
+    return kind, settings
+
+
+def _holds_stages(annotation: Any) -> bool:
+    if arguments := get_args(annotation):
+        return any(_holds_stages(argument) for argument in arguments)
+    return isinstance(annotation, type) and issubclass(annotation, Stage)
+
+
+def _validated(model: type[Model], values: Mapping[str, Any], folder: Path = Path()) -> Model:
+    try:
+        return model.model_validate(values, context={"folder": folder})
+    except ValidationError as error:
+        # A misspelt key also leaves a required one missing; the misspelling is the cause.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"unknown key '{key}'; {suggest(key, model.model_fields)}") from None
+        if problem["type"] == "missing":
+            raise InputError(f"'{key}' is missing") from None
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"'{key}': {cause}" if key else cause) from None
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

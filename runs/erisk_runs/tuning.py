@@ -1,0 +1,83 @@
+"""Choosing a policy's settings from held-out scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from erisk_runs.cohort import Cohort
+from erisk_runs.errors import InputError, suggest
+from erisk_runs.metrics import Goal, merit
+from erisk_runs.own import OwnPolicy
+from erisk_runs.policies import Policy, SignalPolicy
+from erisk_runs.stage import Ints, Output, scores_of
+from erisk_runs.thresholds import best_threshold
+from erisk_runs.training import Training
+
+Grid = Mapping[str, Sequence[Any]]
+
+
+class Tuned(NamedTuple):
+    policy: Policy
+    merit: float
+    delays: Ints
+    tried: int
+
+
+def tune_policy(
+    policy: Policy, output: Output, cohort: Cohort, goal: Goal, search: Grid | None = None
+) -> Tuned:
+    """The best of the settings in `search` and of those that the policy leaves open."""
+    trials = [_trial(p, output, cohort, goal) for p in _variants(policy, output, search or {})]
+    if not trials:
+        raise InputError(f"no setting in {dict(search or {})} suits the policy '{policy.kind}'")
+    best = max(trials, key=lambda trial: trial.merit)
+    return best._replace(tried=sum(trial.tried for trial in trials))
+
+
+def _variants(policy: Policy, output: Output, search: Grid) -> Iterator[Policy]:
+    if isinstance(policy, OwnPolicy):
+        yield from (policy.with_options(values) for values in _combinations(search))
+        return
+    for name in search.keys() - type(policy).model_fields:
+        raise InputError(f"cannot search '{name}'; {suggest(name, type(policy).model_fields)}")
+    left_open = {
+        name: values or _from_scores(name, output)
+        for name, values in policy.grid.items()
+        if getattr(policy, name) is None
+    }
+    for values in _combinations({**left_open, **search}):
+        try:
+            yield type(policy).model_validate(dict(policy) | values)
+        except ValidationError:  # such as 5 of the last 3
+            continue
+
+
+def _combinations(grid: Grid) -> Iterator[dict[str, Any]]:
+    return (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+
+
+def _from_scores(setting: str, output: Output) -> list[float]:
+    """Values for a setting that is on the scale of the scores."""
+    scores = scores_of(output)
+    spread = scores.std() * (np.array([0.25, 0.5, 1, 2, 4]))
+    values = scores.mean() + spread / 2 if setting == "drift" else spread
+    return sorted({float(f"{value:.4g}") for value in values})
+
+
+def _trial(policy: Policy, output: Output, cohort: Cohort, goal: Goal) -> Tuned:
+    if isinstance(policy, SignalPolicy):
+        signal = policy.trace(output, cohort)
+        if policy.threshold is None:
+            choice = best_threshold(signal, cohort, goal)
+            policy.threshold = choice.threshold
+            return Tuned(policy, choice.merit, choice.delays, choice.tried)
+        alerts = signal >= policy.threshold
+    elif isinstance(cohort, Training):
+        alerts = cohort.play(policy)[:, 0]
+    else:
+        raise InputError("a policy of one's own is tuned on a corpus, not on a table of scores")
+    delays = cohort.first_alerts(alerts)
+    return Tuned(policy, float(merit(goal, delays, cohort.positive)), delays, 1)
