@@ -20,21 +20,21 @@ def penalty(delay: Floats | Ints) -> Floats:
     return np.tanh(PENALTY_RATE * (delay - 1) / 2)  # = 2 / (1 + e^(-p (k - 1))) - 1
 
 
-def decision_metrics(delays: Ints, positive: Bools) -> dict[str, Floats]:
-    """Latency and speed are NaN where there is no true positive."""
+def decision_metrics(delays: Ints, positive: Bools, offset: int = 0) -> dict[str, Floats]:
+    """`offset` is added to every delay. Latency and speed are NaN without a true positive."""
     delays, positive = np.broadcast_arrays(delays, positive)
     alerted = delays > 0
     hit = alerted & positive
     hits, alerts, positives = hit.sum(-1), alerted.sum(-1), positive.sum(-1)
-    middle = _middle(delays, hit)
+    middle = _middle(delays, hit) + offset
     f1 = _ratio(2 * hits, alerts + positives)
     speed = 1 - penalty(middle).mean(-1)
     return {
         "precision": _ratio(hits, alerts),
         "recall": _ratio(hits, positives),
         "f1": f1,
-        "erde5": erde(delays, positive, 5),
-        "erde50": erde(delays, positive, 50),
+        "erde5": erde(delays, positive, 5 - offset),
+        "erde50": erde(delays, positive, 50 - offset),
         "latency": middle.mean(-1),
         "speed": speed,
         "latency_f1": f1 * np.nan_to_num(speed),

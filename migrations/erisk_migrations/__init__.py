@@ -1,0 +1,17 @@
+"""Alembic revisions of the journal, applied whenever a bot opens one."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+HEAD = "1"  # the newest revision, so that an up-to-date journal opens without loading Alembic
+
+
+def upgrade(connection: Connection) -> None:
+    """Bring a journal to the newest revision, inside the connection's transaction."""
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, "head")
