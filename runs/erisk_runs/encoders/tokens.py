@@ -1,0 +1,74 @@
+"""Counts of a pretrained model's tokens, for every stage that reads a bag of words."""
+
+from array import array
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from tokenizers import Tokenizer
+
+from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName, loading, model_file
+from erisk_runs.stage import Batch, Output, Stage, Step
+from erisk_runs.training import Training
+
+MOST_CHARACTERS = 20_000  # of a writing; some 3,500 words
+REMEMBERED_WORDS = 2**18
+
+
+class Tokens(Stage):
+    """Its output is a CSR matrix of float32 counts, as writings x vocabulary.
+
+    Words are tokenised one by one and remembered, which is several times faster than tokenising
+    whole texts. No special tokens are added.
+    """
+
+    model: ModelName = DEFAULT_MODEL
+    _tokenizer: Tokenizer
+    _vocabulary: list[str]
+    _ids: Callable[[str], bytes]  # a word's token ids, packed as C ints
+
+    @property
+    def needs_training(self) -> bool:
+        return True
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """The token of each column."""
+        return self._vocabulary
+
+    def step(self, batch: Batch) -> Step:
+        ids = self._ids
+        packed = [b"".join(map(ids, w.content[:MOST_CHARACTERS].split())) for w in batch.writings]
+        columns = np.frombuffer(bytearray().join(packed), dtype=np.intc)
+        starts = np.cumsum([0, *map(len, packed)]) // columns.itemsize
+        shape = len(packed), len(self._vocabulary)
+        counts = csr_matrix((np.ones(len(columns), np.float32), columns, starts), shape)
+        counts.sum_duplicates()
+        return Step(counts)
+
+    def fit(self, training: Training) -> Output:
+        with loading(self.model):
+            self._read(model_file(self.model, "tokenizer.json"))
+        return training.play(self)
+
+    def save(self, folder: Path) -> None:
+        (folder / "tokenizer.json").write_bytes(self._tokenizer.to_str().encode())
+
+    def load(self, folder: Path) -> None:
+        self._read(folder / "tokenizer.json")
+
+    def _read(self, path: Path) -> None:
+        tokenizer = Tokenizer.from_buffer(path.read_bytes())
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+
+        @lru_cache(REMEMBERED_WORDS)
+        def ids(word: str) -> bytes:
+            # Byte-level tokenizers tell the start of a word by the space before it.
+            return array("i", tokenizer.encode(f" {word}", add_special_tokens=False).ids).tobytes()
+
+        tokens = {number: token for token, number in tokenizer.get_vocab().items()}
+        self._vocabulary = [tokens.get(number, "") for number in range(max(tokens) + 1)]
+        self._tokenizer, self._ids = tokenizer, ids
