@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    path = (info.context or {}).get("folder", Path()) / path
+    path = Path((info.context or {}).get("folder", ""), path)
     if not path.exists():
         raise ValueError(f"there is no {path}")
     return path
@@ -108,7 +108,7 @@ class _Store:
         return [_digest([key.hex(), state]) for key, state in zip(seen, batch.states, strict=True)]
 
     def read(self, keys: list[bytes]) -> dict[int, tuple[float, State]]:
-        found = {}
+        found: dict[bytes, bytes] = {}
         for start in range(0, len(keys), 10_000):
             part = keys[start : start + 10_000]
             query = f"SELECT key, result FROM scores WHERE key IN ({','.join('?' * len(part))})"

@@ -142,7 +142,7 @@ class Engine:
                 rows = np.intersect1d(rows, source.rows)
             if not len(rows):
                 return rows, Batch([])
-            writings = [writings[row] for row in rows]
+            writings = [writings[row] for row in rows.tolist()]
             inputs = [s.step.output[np.searchsorted(s.rows, rows)] for s in sources]
         key, known, histories = self._keys[stage], self.states, self._histories or {}
         states = [known[w.nick].get(key) if w.nick in known else None for w in writings]
@@ -156,8 +156,9 @@ class Engine:
         self, stage: Stage, batch: Batch, skips: list[Skip], carry_on: bool
     ) -> tuple[Ints, Step]:
         key, good = self._keys[stage], self._good
+        earlier = (lambda: self._probe(stage, good)) if good else None
         try:
-            kept, step, causes = isolate(stage, batch, good and (lambda: self._probe(stage, good)))
+            kept, step, causes = isolate(stage, batch, earlier)
         except StageFailure as failure:
             if not carry_on:
                 raise StageFailure(f"stage '{key}' fails: {failure}") from failure.__cause__

@@ -59,10 +59,16 @@ class Runs:
             "run": [self._run_table(run, folder) for run in self.runs],
         }
 
-    def fingerprint(self) -> str:
-        """Changes with any setting and with the team's code, but not when a folder is moved."""
-        parts = [[key, fingerprint(stage)] for key, stage in self.stages.items()]
-        return hashlib.sha256(orjson.dumps(parts)).hexdigest()
+    def fingerprints(self) -> dict[str, str]:
+        """By stage. They change with settings, wiring and the team's code, but not with a move."""
+        return {
+            key: " ".join([fingerprint(stage), *(self.names[source] for source in stage.inputs)])
+            for key, stage in self.stages.items()
+        }
+
+    @property
+    def untrained(self) -> list[str]:
+        return [key for key, stage in self.stages.items() if stage.needs_training]
 
     def close(self) -> None:
         for stage in self.stages.values():

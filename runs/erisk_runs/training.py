@@ -89,7 +89,7 @@ class Training(Cohort):
         return stacked if np.array_equal(played, rows) else stacked[np.argsort(played)]
 
     def _history(self, row: int) -> Sequence[Writing]:
-        return self.users[self.owner[row]].writings[: self.position[row] + 1]
+        return self.users[int(self.owner[row])].writings[: self.position[row] + 1]
 
 
 def _stack(outputs: list[Output]) -> Output:

@@ -1,0 +1,1 @@
+"""The live campaign: poll, decide, commit, deliver."""

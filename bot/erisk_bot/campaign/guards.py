@@ -1,0 +1,87 @@
+"""Mistakes that would ruin a campaign, each refused with its remedy."""
+
+from pathlib import Path
+
+from erisk_bot.campaign.options import Options
+from erisk_bot.entry import Entry, RunsSource, server_changes
+from erisk_bot.journal.reader import JournalReader
+from erisk_bot.settings import Settings
+from erisk_runs import InputError
+from erisk_runs.errors import some
+
+
+def admit(
+    journal: JournalReader | None,
+    settings: Settings,
+    options: Options,
+    runs: RunsSource,
+    models: Path | None,
+) -> tuple[Entry, list[str]]:
+    """The entry to play, and the changes to the journal's own that the options accept."""
+    if journal is None or journal.last_round() is None:
+        entry, changes = Entry.load(runs, models), []
+    else:
+        changes = _server_changes(journal, settings, options)
+        anew = options.accept_changes and models is not None
+        entry = Entry.load(runs, models) if anew else Entry.resume(journal, runs, models)
+        changes += _run_changes(journal, entry, options)
+    if len(entry.runs.runs) != settings.runs:
+        raise InputError(
+            f"there are {len(entry.runs.runs)} runs, but ERISK_RUNS is {settings.runs}. The server "
+            "waits for every run that the team registered: make both equal to that number"
+        )
+    return entry, changes
+
+
+def out_of_step(number: int, last: int | None, options: Options) -> str | None:
+    """Why the server's round cannot be the journal's next, if it cannot."""
+    join = f"--join-at {number} --join-users FILE, where FILE lists every user so far"
+    if last is None and options.join_at not in {None, number}:
+        return f"--join-at is {options.join_at}, but the server is at round {number}"
+    if last is None and number not in {0, 1, options.join_at}:
+        return (
+            f"the journal is new, but the server is at round {number}. Resume with the "
+            f"campaign's journal (--journal), or if that is lost start again with {join}"
+        )
+    if last is not None and number < last:
+        return (
+            f"the server went back from round {last} to {number}. If the campaign was reset, "
+            "start a new journal with --journal; if not, ask the organisers"
+        )
+    if last is not None and number > last + 1 and number != options.join_at:
+        return (
+            f"the server skipped from round {last} to {number}. Stop any other client that has "
+            f"this token, and use the newest copy of the journal; or go on with {join}"
+        )
+    return None
+
+
+def _server_changes(journal: JournalReader, settings: Settings, options: Options) -> list[str]:
+    recorded = journal.entry["server"]
+    if not recorded:
+        raise InputError(f"{journal.path} is a replay's journal; name a new one with --journal")
+    changes = server_changes(recorded, settings)
+    if changes and (not options.accept_server or "ERISK_FEED" in changes):
+        raise InputError(
+            f"{journal.path} belongs to the {recorded['feed']} campaign at {recorded['url']}, "
+            f"played with another {' and '.join(changes)}. If that was a rehearsal, name a new "
+            "journal with --journal. If the organisers moved the server or replaced the token, "
+            "pass --accept-server"
+        )
+    return changes
+
+
+def _run_changes(journal: JournalReader, entry: Entry, options: Options) -> list[str]:
+    names, recorded = [run.name for run in entry.runs.runs], journal.entry
+    if names != recorded["runs"]:
+        raise InputError(
+            f"{journal.path} began with the runs {some(recorded['runs'])}, not {some(names)}. The "
+            "server knows a run by its place, so keep their names and their order"
+        )
+    changes = entry.changes(recorded)
+    if changes and not options.accept_changes:
+        raise InputError(
+            f"code or settings have changed since {journal.path} began: {some(changes)}. Put "
+            "them back, or pass --accept-changes to go on and have the change recorded"
+        )
+    return changes

@@ -1,0 +1,109 @@
+"""A team's entry: which runs it plays against which server. A journal belongs to one entry."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from erisk_bot.journal.reader import JournalReader
+from erisk_bot.settings import Settings
+from erisk_runs import InputError
+from erisk_runs.engine import Engine
+from erisk_runs.errors import some
+from erisk_runs.models import current_version, library_versions, load_models
+from erisk_runs.runs import Runs, relative
+from erisk_runs.runs_file import find_runs, read_runs
+
+MODELS = Path("models")
+RunsSource = Runs | Path | str | None
+
+
+@dataclass(frozen=True)
+class Entry:
+    runs: Runs
+    models: Path | None = None  # the version that the runs were loaded from,
+    file: Path | None = None  # or the runs file; neither, for runs built in Python
+
+    @classmethod
+    def load(cls, runs: RunsSource = None, models: Path | None = None) -> "Entry":
+        """The runs named, which must need no training, or else the newest models."""
+        if runs is None:
+            version = current_version(models or MODELS)
+            return cls(load_models(version), models=version)
+        if isinstance(runs, Runs):
+            entry = cls(runs)
+        else:
+            entry = cls(read_runs(runs), file=find_runs(runs))
+        if untrained := entry.runs.untrained:
+            raise InputError(
+                f"{entry.file or 'the runs'}: {some(untrained)} must be trained or have settings "
+                "left open. Use `erisk-bot train CORPUS --runs ...`, then leave --runs out here"
+            )
+        return entry
+
+    @classmethod
+    def resume(
+        cls, journal: JournalReader, runs: RunsSource = None, models: Path | None = None
+    ) -> "Entry":
+        """The runs named, or else those that the journal began with, whatever was trained since."""
+        recorded, folder = journal.entry, journal.path.resolve().parent
+        if runs is not None:
+            return cls.load(runs)
+        if recorded["file"]:
+            return cls.load(folder / recorded["file"])
+        if not recorded["models"]:
+            raise InputError(f"{journal.path} began with runs built in Python; pass them again")
+        began = folder / recorded["models"]
+        for version in (began, (models or MODELS) / began.name, models or MODELS):
+            if version.is_dir() and version.name == began.name:
+                return cls.load(models=version)
+        raise InputError(
+            f"{journal.path} began with the models {began.resolve()}, which are gone. Put them "
+            "back, or go on with others by giving both --models and --accept-changes"
+        )
+
+    def facts(self, journal: Path, settings: Settings | None = None) -> dict[str, Any]:
+        """What a journal records of the entry. Paths are relative to it, so both can move."""
+        folder = journal.resolve().parent
+        return {
+            "runs": [run.name for run in self.runs.runs],
+            "models": self.models and relative(self.models, folder),
+            "file": self.file and relative(self.file, folder),
+            "description": self.runs.describe(folder),
+            "fingerprints": self.runs.fingerprints(),
+            "libraries": library_versions(),
+            "server": settings and _server(settings, secrets.token_hex(16)),
+        }
+
+    def changes(self, recorded: dict[str, Any]) -> list[str]:
+        """What differs from the entry that a journal recorded."""
+        now, then = self.runs.fingerprints(), recorded["fingerprints"]
+        changed = [key for key in now | then if now.get(key) != then.get(key)]
+        if (self.models and self.models.name) != (recorded["models"] and Path(recorded["models"]).name):
+            changed.insert(0, "the models")
+        return changed
+
+    def engine(self, journal: JournalReader) -> Engine:
+        """An engine that stands where the journal ends."""
+        last = journal.last_round()
+        if last is None:
+            return Engine(self.runs)
+        skipped = {(event["round"], event["nick"]) for event in journal.events("skip")}
+        # The latest round may hold only skipped writings, so look further back if need be.
+        recent = (w for since in (last, last - 20, None) for w in journal.writings(since))
+        good = next((w for w in recent if (w.number, w.nick) not in skipped), None)
+        _, answers = next(journal.answers(since=last))
+        return Engine(self.runs, answers, journal.states(), journal.writings, good)
+
+
+def server_changes(recorded: dict[str, Any], settings: Settings) -> list[str]:
+    """The settings that lead to another server than the recorded one."""
+    now = _server(settings, recorded["salt"])
+    return [f"ERISK_{name.upper()}" for name in now if now[name] != recorded[name]]
+
+
+def _server(settings: Settings, salt: str) -> dict[str, str]:
+    token = settings.token.get_secret_value().encode()
+    digest = hashlib.pbkdf2_hmac("sha256", token, salt.encode(), 10_000).hex()
+    return {"url": settings.url, "feed": settings.feed, "token": digest, "salt": salt}

@@ -1,0 +1,64 @@
+"""How a campaign stands. Health checks call this often, so it imports next to nothing."""
+
+import json
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from erisk_bot.journal.lock import in_use
+from erisk_runs import InputError
+
+RECENT_ROUNDS = 50
+
+
+def read_status(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"there is no journal at {path}; name one with --journal")
+    try:
+        with closing(sqlite3.connect(path, timeout=30)) as db:
+            db.execute("BEGIN")
+            return _status(db, in_use(path))
+    except sqlite3.Error as error:
+        raise InputError(f"cannot read {path} as a journal: {error}") from None
+
+
+def _status(db: sqlite3.Connection, running: bool) -> dict[str, Any]:
+    facts = {name: json.loads(value) for name, value in db.execute("SELECT * FROM facts")}
+    events = dict(db.execute("SELECT kind, count(*) FROM events GROUP BY kind"))
+    recent = db.execute(
+        "SELECT number, received_at, committed_at FROM rounds ORDER BY number DESC LIMIT ?",
+        [RECENT_ROUNDS],
+    ).fetchall()
+    started = facts.get("started_at", 0)
+    last, _, committed = recent[0] if recent else (None, 0, started)
+    names = facts.get("entry", {}).get("runs", [])
+    decisions = db.execute("SELECT decisions FROM answers WHERE round = ? ORDER BY run", [last])
+    alerts = [int.from_bytes(bits).bit_count() for (bits,) in decisions]
+    done = {run for (run,) in db.execute("SELECT run FROM deliveries WHERE round = ? AND done", [last])}
+    finished, alarms = bool(facts.get("finished")), list(facts.get("alarms", {}).values())
+    idle = time.time() - max(committed, started)
+    stalled = idle > facts.get("stall_seconds", float("inf"))
+    state = "alarm" if alarms or stalled else "running"
+    state = "finished" if finished else state if running else "stopped"
+    # Time that the bot spent stopped says nothing of its pace.
+    paced = [row for row in recent if row[1] >= started] or recent
+    pace = (paced[0][2] - paced[-1][1]) / len(paced) if paced else None
+    left = max(facts.get("expected_rounds", 0) - 1 - (last or 0), 0)
+    return {
+        "state": state,
+        "healthy": state in {"finished", "running"},
+        "round": last,
+        "expected_rounds": facts.get("expected_rounds"),
+        "rounds_per_minute": 60 / pace if pace else None,
+        "seconds_left": 0 if finished else pace and left * pace,
+        "seconds_since_progress": time.time() - committed if committed else None,
+        "users": db.execute("SELECT count(*) FROM users").fetchone()[0],
+        "alerts": dict(zip(names, alerts, strict=False)),
+        "held_answers": [] if finished else [n for r, n in enumerate(names) if r not in done],
+        "retries": events.get("retry", 0),
+        "resends": events.get("resend", 0),
+        "skipped_writings": events.get("skip", 0),
+        "alarms": [] if finished else alarms,
+    }

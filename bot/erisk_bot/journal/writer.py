@@ -1,0 +1,120 @@
+"""Writing a journal. Each method is one transaction."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import orjson
+from sqlalchemy import Connection, Table, insert
+from sqlalchemy.dialects import sqlite
+
+from erisk_bot.journal import schema
+from erisk_bot.journal.database import connect
+from erisk_bot.journal.lock import locked
+from erisk_bot.journal.reader import JournalReader
+from erisk_runs import InputError, Writing
+from erisk_runs.engine import Answers, Outcome
+
+Rows = Sequence[tuple[Any, ...]]  # values in the order of a table's columns
+
+
+class Journal(JournalReader):
+    def __init__(self, path: Path, connection: Connection) -> None:
+        super().__init__(path, connection)
+        self._places = {nick: place for place, nick in enumerate(self.nicks())}
+
+    @classmethod
+    @contextmanager
+    def for_campaign(cls, path: Path) -> Iterator[Self]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(path), connect(path, write=True) as connection:
+            yield cls(path, connection)
+
+    @classmethod
+    @contextmanager
+    def for_replay(cls, path: Path) -> Iterator[Self]:
+        """An empty journal, which replaces an earlier replay's but never a campaign's."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with locked(path):
+            with connect(path, write=True) as connection:
+                if (JournalReader(path, connection).fact("entry") or {}).get("server"):
+                    raise InputError(
+                        f"{path} is a campaign's journal, and a replay would erase it; "
+                        "name another with --journal"
+                    )
+            for suffix in ("-wal", "-shm", ""):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            with connect(path, write=True, durable=False) as connection:
+                yield cls(path, connection)
+
+    def commit_round(
+        self, number: int, outcome: Outcome, received_at: float, facts: Mapping[str, Any] = {}
+    ) -> None:
+        """Store a round's writings, the users' new states and all the answers, or nothing."""
+        places, now = self._with_newcomers(outcome.answers), time.time()
+        states = dict.fromkeys(outcome.answers.nicks[len(self._places) :], {}) | outcome.states
+        self._write(
+            (schema.rounds, [(number, len(outcome.writings), received_at, now)]),
+            (schema.writings, [_writing_row(number, writing) for writing in outcome.writings]),
+            (schema.users, [(places[n], n, orjson.dumps(state)) for n, state in states.items()]),
+            (schema.answers, _answer_rows(number, outcome.answers)),
+            (schema.events, [_event_row("skip", number, s._asdict()) for s in outcome.skips]),
+            (schema.facts, _fact_rows(facts)),
+        )
+        self._places = places
+
+    def widen_answers(self, number: int, answers: Answers) -> None:
+        """Store the last round's answers again, with users added at their end."""
+        places = self._with_newcomers(answers)
+        added = [(places[nick], nick, b"{}") for nick in answers.nicks[len(self._places) :]]
+        self._write((schema.users, added), (schema.answers, _answer_rows(number, answers)))
+        self._places = places
+
+    def mark_delivery(self, number: int, run: int, tries: int, done: bool) -> None:
+        self._write((schema.deliveries, [(number, run, tries, done)]))
+
+    def set_facts(self, **facts: Any) -> None:
+        self._write((schema.facts, _fact_rows(facts)))
+
+    def note(self, kind: str, number: int | None, facts: Mapping[str, Any] = {}, **detail: Any) -> None:
+        """Record an event, together with the facts that it changes."""
+        event = _event_row(kind, number, detail)
+        self._write((schema.events, [event]), (schema.facts, _fact_rows(facts)))
+
+    def _with_newcomers(self, answers: Answers) -> dict[str, int]:
+        if len(answers.nicks) == len(self._places):
+            return self._places
+        return {nick: place for place, nick in enumerate(answers.nicks)}
+
+    def _write(self, *changes: tuple[Table, Rows]) -> None:
+        with self._connection.begin():
+            for table, rows in changes:
+                if rows:
+                    self._connection.exec_driver_sql(_upsert(table), list(rows))
+
+
+@cache
+def _upsert(table: Table) -> str:
+    return str(insert(table).prefix_with("OR REPLACE").compile(dialect=sqlite.dialect()))
+
+
+def _writing_row(number: int, w: Writing) -> tuple[Any, ...]:
+    thread = w.thread and orjson.dumps(w.thread)
+    return number, w.nick, w.date and w.date.isoformat(), w.title, w.text, thread
+
+
+def _answer_rows(number: int, answers: Answers) -> Rows:
+    packed = zip(np.packbits(answers.decisions, axis=1), answers.scores.astype("<f8"), strict=True)
+    return [(number, run, d.tobytes(), s.tobytes()) for run, (d, s) in enumerate(packed)]
+
+
+def _event_row(kind: str, number: int | None, detail: Mapping[str, Any]) -> tuple[Any, ...]:
+    return None, time.time(), kind, number, orjson.dumps(detail).decode()
+
+
+def _fact_rows(facts: Mapping[str, Any]) -> Rows:
+    return [(name, orjson.dumps(value).decode()) for name, value in facts.items()]

@@ -1,0 +1,63 @@
+"""Logs go to standard error: readable on a terminal, JSON elsewhere, and never with the token."""
+
+import logging
+import sys
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+import structlog
+from tqdm import tqdm
+
+SHORTEST_SECRET = 6  # hiding a rehearsal's token "a" would only garble the log
+
+_secrets: set[str] = set()
+
+
+def hide(secret: str) -> None:
+    """Keep a secret out of our logs, and out of those that httpx writes."""
+    if len(secret) >= SHORTEST_SECRET:
+        _secrets.update({secret, quote(secret, safe=""), quote(secret, "+="), quote_plus(secret)})
+    for name in ("httpx", "httpcore.http11", "httpcore.proxy"):
+        logging.getLogger(name).addFilter(_redact_record)
+
+
+def redact(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(secret, "[hidden]")
+    return text
+
+
+def configure() -> None:
+    """Set logging up, unless the program that calls us has."""
+    if structlog.is_configured():
+        return
+    readable = sys.stderr.isatty() or "ipykernel" in sys.modules
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S" if readable else "iso", utc=not readable),
+            _redact_event,
+            structlog.dev.ConsoleRenderer(colors=False, sort_keys=False)
+            if readable
+            else structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=lambda *_: _AboveProgressBars(),
+    )
+
+
+class _AboveProgressBars:
+    def info(self, line: str) -> None:
+        with suppress(OSError, ValueError):  # a closed terminal must not end a campaign
+            tqdm.write(line, file=sys.stderr)
+
+    debug = warning = error = info
+
+
+def _redact_event(_logger: Any, _level: str, event: Any) -> Any:
+    return {key: redact(value) if isinstance(value, str) else value for key, value in event.items()}
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = redact(record.getMessage()), ()
+    return True

@@ -1,0 +1,1 @@
+"""A stand-in for the eRisk server, on loopback, that misbehaves on request."""

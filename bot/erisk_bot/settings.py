@@ -1,0 +1,108 @@
+"""Settings, from options, the environment or `.env`, in that order."""
+
+from ipaddress import ip_address
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from erisk_runs import InputError
+
+Feed = Literal["writings", "discussions"]
+USUAL_ROUNDS = {"writings": 2001, "discussions": 500}
+
+
+class _Base(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ERISK_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        hide_input_in_errors=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+    )
+
+    runs: int = Field(5, ge=1, le=5)
+
+    @field_validator("feed", mode="before", check_fields=False)
+    @classmethod
+    def _any_case(cls, feed: Any) -> Any:
+        return feed.strip().lower() if isinstance(feed, str) else feed
+
+
+class MockSettings(_Base):
+    token: SecretStr | None = None
+    feed: Feed | None = None
+
+
+class Settings(_Base):
+    url: str
+    token: SecretStr = Field(min_length=1)
+    feed: Feed = "writings"
+    backoff_seconds: float = Field(1, gt=0)
+    get_seconds: float = Field(120, gt=0)
+    post_seconds: float = Field(1800, gt=0)
+    stall_seconds: float = Field(900, gt=0)
+    expected_rounds: int | None = Field(None, ge=1)
+    notify_url: SecretStr | None = None
+    allow_http: bool = False
+
+    @field_validator("url")
+    @classmethod
+    def _base_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in {"http", "https"} or not parts.hostname or parts.port == 0:
+            raise ValueError("must be an address that begins with https://")
+        steps = {"getwritings", "getdiscussions", "submit"} & set(parts.path.split("/"))
+        if steps or parts.query or parts.fragment or parts.username:
+            raise ValueError("must be the base URL alone, with no request, token or password")
+        return parts.geturl().rstrip("/")
+
+    @model_validator(mode="after")
+    def _keeps_the_token_safe(self) -> Self:
+        if self.url.startswith("http:") and not (self.on_loopback or self.allow_http):
+            raise ValueError(
+                "ERISK_URL is plain http, which shows the token to the network; "
+                "use https, or pass --allow-http"
+            )
+        token = self.token.get_secret_value()
+        if len(token) > 7 and token in urlsplit(self.url).path.split("/"):
+            raise ValueError("ERISK_URL holds the token; it must be the base URL alone")
+        return self
+
+    @property
+    def on_loopback(self) -> bool:
+        host = urlsplit(self.url).hostname or ""
+        try:
+            return ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    @classmethod
+    def only(cls, **values: Any) -> Self:
+        """Settings that the environment and `.env` have no say in."""
+        defaults = {n: f.default for n, f in cls.model_fields.items() if not f.is_required()}
+        return cls(_env_file=None, **defaults | values)
+
+
+S = TypeVar("S", bound=_Base)
+
+
+def read_settings(kind: type[S], **options: Any) -> S:
+    try:
+        return kind(**{name: value for name, value in options.items() if value is not None})
+    except UnicodeError:
+        raise InputError(".env is not in UTF-8; save it again in that encoding") from None
+    except ValidationError as error:
+        raise InputError("; ".join(map(_explained, error.errors()))) from None
+
+
+def _explained(problem: Any) -> str:
+    name = "".join(f"ERISK_{part}".upper() for part in problem["loc"][:1])
+    if problem["type"] == "missing":
+        return f"{name} is not set in the environment or in .env"
+    cause: str = problem["msg"].removeprefix("Value error, ")
+    return f"{name}: {cause}" if name else cause
