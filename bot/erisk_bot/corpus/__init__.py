@@ -1,0 +1,10 @@
+"""Users' histories and labels, read from the files that organisers and teams really have."""
+
+from erisk_bot.corpus.corpus import Corpus
+from erisk_bot.corpus.dates import parse_date
+from erisk_bot.corpus.exporting import export
+from erisk_bot.corpus.reading import read_corpus, read_truth
+from erisk_bot.corpus.summary import summarise
+from erisk_bot.corpus.tables import read_rows
+
+__all__ = ["Corpus", "export", "parse_date", "read_corpus", "read_rows", "read_truth", "summarise"]

@@ -1,0 +1,43 @@
+"""A corpus as it was read, and the checks that it must pass to be learnt from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from erisk_runs.errors import InputError, some
+from erisk_runs.writing import User
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    users: list[User] = field(repr=False)  # in nick order, each with at least one writing
+    truth: dict[str, int] = field(repr=False)  # also of users who have no writings
+    notes: list[str] = field(default_factory=list)
+    splits: list[Path] = field(default_factory=list)  # of the downloads that hold several
+
+    def labelled(self) -> list[User]:
+        """The users, provided that they are of one split, all labelled, and of both classes."""
+        if self.splits:
+            raise InputError(several_splits(self.name, self.splits))
+        if unknown := [user.nick for user in self.users if user.label is None]:
+            raise InputError(
+                f"{self.name}: no label for {len(unknown):,} of {len(self.users):,} users "
+                f"({some(unknown)}); give each a line like '{unknown[0]} 0' in the truth file, "
+                "or a value in the table's label column, or take them out. A truth file that "
+                "lies elsewhere is named with --truth"
+            )
+        if len({user.label for user in self.users}) < 2:
+            raise InputError(
+                f"{self.name} has one class only: every user "
+                f"({some(user.nick for user in self.users)}) is labelled {self.users[0].label}; "
+                "add users of the other class, or check the labels"
+            )
+        return self.users
+
+
+def several_splits(name: str, splits: list[Path]) -> str:
+    return (
+        f"{name} holds several splits ({some(map(str, splits), 10)}), and one may be for testing; "
+        "give the folder of each split that you mean (a path may reach inside a zip), "
+        "with --truth if its truth file is not the only one in that folder"
+    )

@@ -1,0 +1,36 @@
+"""Truth files: a nick and a label on each line."""
+
+import re
+
+from erisk_bot.corpus.files import File
+from erisk_bot.corpus.part import set_label
+from erisk_bot.corpus.places import reading
+from erisk_bot.corpus.values import parse_flag
+from erisk_runs.errors import InputError
+
+_HEADER = re.compile(r"\D+")  # such as "nick label": nicks or labels would have digits
+
+
+def parse_truth(file: File) -> dict[str, int]:
+    with reading(file.place):
+        lines = file.read().decode("utf-8-sig").splitlines()
+    labels: dict[str, int] = {}
+    for number, line in enumerate(lines, 1):
+        if not (fields := _fields(line)):
+            continue
+        try:
+            if len(fields) != 2:
+                raise InputError("expected a nick and a label, like 'subject12 1'")
+            set_label(labels, fields[0], parse_flag(fields[1], "label"))
+        except InputError as error:
+            if labels or not _HEADER.fullmatch(line):
+                raise InputError(f"{file.place}, line {number}: {error}") from None
+    if not labels:
+        raise InputError(f"{file.place} holds no labels; expected lines like 'subject12 1'")
+    return labels
+
+
+def _fields(line: str) -> list[str]:
+    line = re.sub(r"(^|\s)#.*", "", line).strip()
+    fields = re.split(r"[\t,;]", line) if re.search(r"[\t,;]", line) else line.split()
+    return [bare for field in fields if (bare := field.strip().strip("\"'"))]

@@ -1,0 +1,42 @@
+"""Single values, whether a spreadsheet, pandas or a JSON writer spelt them."""
+
+from erisk_runs.errors import InputError
+from erisk_runs.writing import tidy
+
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
+_LABELS = {
+    **dict.fromkeys(["1", "true", "yes", "pos", "positive"], 1),
+    **dict.fromkeys(["0", "false", "no", "neg", "negative"], 0),
+}
+
+
+def is_missing(text: str) -> bool:
+    """Whether this is how some tool writes "no value". Never asked of people's own text."""
+    return text.lower() in _MISSING
+
+
+def parse_text(value: object, what: str) -> str:
+    if value is None or isinstance(value, str):
+        return tidy(value)
+    if isinstance(value, float):  # pandas turns blanks into NaN, and whole numbers into floats
+        return "" if value != value else str(value).removesuffix(".0")
+    if isinstance(value, int):
+        return str(value)
+    raise InputError(f"the {what} should be text, not {type(value).__name__}")
+
+
+def parse_flag(value: object, what: str) -> int | None:
+    """1 or 0, or None where nothing is said."""
+    word = str(value).strip().lower()
+    if is_missing(word):
+        return None
+    whole, _, decimals = word.replace(",", ".").partition(".")
+    if whole not in _LABELS or decimals.strip("0"):
+        raise InputError(f"the {what} is {quote(value)}; it should be 1 or 0 (or true or false)")
+    return _LABELS[whole]
+
+
+def quote(value: object) -> str:
+    """A bad value for a message. A long one may be a writing in the wrong column."""
+    text = str(value).strip()
+    return repr(text) if len(text) <= 40 else f"a text of {len(text):,} characters"
