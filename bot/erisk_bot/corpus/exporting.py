@@ -1,5 +1,6 @@
 """A corpus as JSON Lines, one writing a row."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def export(corpus: Corpus, path: Path) -> None:
     try:
         handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:
-            with open(handle, "wb") as stream:
+            with os.fdopen(handle, "wb") as stream:
                 stream.writelines(_row(user, w) for user in corpus.users for w in user.writings)
             Path(name).replace(path)
         finally:

@@ -69,7 +69,7 @@ def _posts(record: object) -> list[dict[str, Any]]:
     """The opening post and the comments, or nothing if the record has another shape."""
     if not isinstance(record, dict) or not isinstance(record.get("comments") or [], list):
         return []
-    posts = [record.get("submission"), *(record.get("comments") or [])]
+    posts: list[Any] = [record.get("submission"), *(record.get("comments") or [])]
     return posts if all(isinstance(post, dict) for post in posts) else []
 
 

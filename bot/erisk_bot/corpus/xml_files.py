@@ -13,6 +13,7 @@ from erisk_bot.corpus.part import Draft
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
 
+_TAGS = {"ID", "WRITING", "TITLE", "DATE", "INFO", "TEXT"}
 # A field never reaches past its writing, so a lost end tag cannot swallow the next one.
 _FIELD = re.compile(rb"(<(TITLE|TEXT|INFO)>)((?:[^<]++|<(?!/?WRITING>))*?)(</\2>)")
 _MARKUP = re.compile(
@@ -29,22 +30,20 @@ def read_xml(file: File, notes: Notes) -> Iterator[tuple[str, list[Draft]]]:
         raise InputError(f"{file.place} has no <INDIVIDUAL>, so it is not a user's history")
     for person in people:
         nick = tidy(person.findtext("ID")) or nick_in(file.name)
-        others = [child for child in person.iterchildren("*") if child.tag not in ("ID", "WRITING")]
-        notes.add("XML elements that are not writings", (f"<{other.tag}>" for other in others))
-        yield nick, _drafts(file, list(person.iter("WRITING")))
+        _note_unread({child.tag for child in person}, file, notes)
+        yield nick, _drafts(file, list(person.iter("WRITING")), notes)
 
 
-def _drafts(file: File, elements: list[etree._Element]) -> list[Draft]:
+def _drafts(file: File, elements: list[etree._Element], notes: Notes) -> list[Draft]:
     writings = [{child.tag: child.text for child in element} for element in elements]
+    _note_unread(set().union(*writings), file, notes)
     day_first = day_comes_first(tidy(fields.get("DATE")) for fields in writings)
     drafts = []
     for element, fields in zip(elements, writings, strict=True):
         try:
             if "TEXT" not in fields and "TITLE" not in fields:
                 raise InputError("this <WRITING> has neither <TEXT> nor <TITLE>")
-            if len(fields) < len(element) and any(
-                element.findall(tag)[1:] for tag in ("TEXT", "TITLE")
-            ):
+            if len(fields) < len(element) and element.xpath("TEXT[2] | TITLE[2]"):
                 raise InputError("this <WRITING> has more than one <TEXT> or <TITLE>")
             date = parse_date(fields.get("DATE"), day_first)
         except InputError as error:
@@ -53,19 +52,24 @@ def _drafts(file: File, elements: list[etree._Element]) -> list[Draft]:
     return drafts
 
 
+def _note_unread(tags: set[str], file: File, notes: Notes) -> None:
+    for tag in sorted(tag for tag in tags - _TAGS if isinstance(tag, str)):  # a comment's is not
+        notes.add(f"files with a <{tag}> element, whose own text is not read", [str(file.name)])
+
+
 def _parse(file: File, notes: Notes) -> etree._Element:
     data = file.read()
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_blank_text=True)
-    try:
-        root = etree.fromstring(data, parser)
-        if not _has_markup(root):
-            return root
-    except etree.XMLSyntaxError:
-        pass
     if b"<!ENTITY" in data.partition(b"<INDIVIDUAL")[0]:
         raise InputError(
             f"{file.place} declares XML entities, which are never expanded; remove them"
         )
+    parser = etree.XMLParser(resolve_entities=False, no_network=True)
+    try:
+        root = etree.fromstring(data, parser)
+        if _with_markup(root) is None:
+            return root
+    except etree.XMLSyntaxError:
+        pass
     try:
         root = etree.fromstring(_mend(data), parser)
     except etree.XMLSyntaxError as error:
@@ -74,16 +78,15 @@ def _parse(file: File, notes: Notes) -> etree._Element:
         else:
             cause = f"the XML is broken or cut short ({error.msg.rpartition(', line')[0]})"
         raise InputError(f"{file.place}, line {error.lineno}: {cause}") from None
-    if nested := root.xpath("//WRITING/TITLE/* | //WRITING/TEXT/*"):
-        line = nested[0].sourceline  # type: ignore[index, union-attr]
-        raise InputError(f"{file.place}, line {line}: tags inside a text; write each < as &lt;")
+    if (field := _with_markup(root)) is not None:
+        raise InputError(f"{file.place}, line {field.sourceline}: write each < in a text as &lt;")
     notes.add("files that are not plain XML, read with their text whole", [str(file.name)])
     return root
 
 
-def _has_markup(root: etree._Element) -> bool:
-    """Whether the parser took some of a writing for tags, comments or entities."""
-    return any(len(field) for field in root.iter("TITLE", "TEXT"))
+def _with_markup(root: etree._Element) -> etree._Element | None:
+    """A field of which the parser took some for tags, comments or entities."""
+    return next(filter(len, root.iter("TITLE", "TEXT")), None)
 
 
 def _mend(data: bytes) -> bytes:
