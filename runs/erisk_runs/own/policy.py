@@ -37,6 +37,9 @@ class OwnPolicy(Policy):
     def with_options(self, options: dict[str, Any]) -> "OwnPolicy":
         return self._of(self._code, self.options | options, self.scorer)
 
+    def anew(self) -> "OwnPolicy":
+        return self.with_options({})
+
     @property
     def kind(self) -> str:
         return self._code.reference(lambda path: path.name)

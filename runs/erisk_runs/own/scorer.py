@@ -47,6 +47,12 @@ class OwnScorer(CachedScorer):
             Call(scorer._instance.fit, "users", (), {})
         return scorer
 
+    def anew(self) -> "OwnScorer":
+        """The scorer as a new process would build it."""
+        twin = self.model_copy()
+        twin._use(self._code.create(self.options))
+        return twin
+
     @property
     def kind(self) -> str:
         return self._code.reference(lambda path: path.name)
