@@ -1,0 +1,1 @@
+"""Running, caching and fine-tuning sentence-transformers. Importing this imports no torch."""
