@@ -38,6 +38,6 @@ class Corpus:
 def several_splits(name: str, splits: list[Path]) -> str:
     return (
         f"{name} holds several splits ({some(map(str, splits), 10)}), and one may be for testing; "
-        "give the folder of each split that you mean (a path may reach inside a zip), "
-        "with --truth if its truth file is not the only one in that folder"
+        "give each split that you mean by its own path, which may reach inside a zip. "
+        "Where splits share a folder or a truth file, name the labels with --truth"
     )

@@ -1,11 +1,14 @@
 """Dates, however they are spelt, in UTC. A date without a zone is taken to be in UTC."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from erisk_bot.corpus.values import is_missing, quote
 from erisk_runs.errors import InputError
+
+DateParser = Callable[[object], datetime | None]
 
 _NUMBER = re.compile(r"\d+(\.\d*)?(e\+?\d+)?", re.IGNORECASE)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?\d\d")
@@ -13,7 +16,9 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def parse_date(value: object, day_first: bool | None = None) -> datetime | None:
+def parse_date(
+    value: object, day_first: Callable[[], bool | None] | None = None
+) -> datetime | None:
     """None for a blank; an InputError for what is no date, or could be either of two."""
     if value is None:
         return None
@@ -31,15 +36,17 @@ def parse_date(value: object, day_first: bool | None = None) -> datetime | None:
         ) from None
 
 
-def day_comes_first(values: Iterable[object]) -> bool | None:
-    """How a file means 01/02/2024, if its other dates show that and agree."""
-    orders = set()
-    for value in values:
-        if isinstance(value, str) and value[4:5] != "-" and (found := _DAY_AND_MONTH.search(value)):
-            first, second = int(found[1]), int(found[3])
-            if max(first, second) > 12:
-                orders.add(first > 12)
-    return orders.pop() if len(orders) == 1 else None
+def date_parser(values: Iterable[object]) -> DateParser:
+    """`parse_date` for one file, whose dates are gone through only if one is like 01/02/2024."""
+
+    @cache
+    def day_first() -> bool | None:
+        found = (_DAY_AND_MONTH.search(str(value)) for value in values)
+        pairs = {(int(match[1]), int(match[3])) for match in found if match}
+        orders = {first > 12 for first, second in pairs if max(first, second) > 12}
+        return orders.pop() if len(orders) == 1 else None
+
+    return lambda value: parse_date(value, day_first)
 
 
 def _iso(text: str) -> datetime | None:
@@ -64,10 +71,11 @@ def _counted(number: float) -> datetime:
     raise ValueError(number)
 
 
-def _spelt(text: str, day_first: bool | None) -> datetime:
+def _spelt(text: str, settle: Callable[[], bool | None] | None) -> datetime:
     from dateutil import parser
 
     found = _DAY_AND_MONTH.search(text)
+    day_first = settle() if found and settle else None
     if found and day_first is None:
         first, second = int(found[1]), int(found[3])
         if first != second and max(first, second) <= 12:
@@ -77,7 +85,7 @@ def _spelt(text: str, day_first: bool | None) -> datetime:
             )
     text = re.sub(r"(UTC|GMT)(?=[+-])", "", text)  # dateutil reads UTC+2 as two hours behind
     date, again = (
-        parser.parse(text, default=default, dayfirst=bool(found and day_first), tzinfos=_zone)
+        parser.parse(text, default=default, dayfirst=bool(day_first), tzinfos=_zone)
         for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
     )
     if date != again:  # the year, month or day came from the default

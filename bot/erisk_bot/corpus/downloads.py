@@ -1,11 +1,14 @@
-"""A folder or zip with a file for each user, or for each chunk of a user's history."""
+"""A folder or zip: a file for each user or chunk of a history, or failing that, tables."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 
 from erisk_bot.corpus.files import File, open_files
-from erisk_bot.corpus.layout import Group, arrange, chunk_number, folder_label
+from erisk_bot.corpus.layout import Group, arrange, chunk_number, folder_label, is_truth
 from erisk_bot.corpus.part import Draft, Part, set_label
+from erisk_bot.corpus.rows import read_table
+from erisk_bot.corpus.tables import MissingColumnError, is_table
 from erisk_bot.corpus.threads import read_threads
 from erisk_bot.corpus.xml_files import read_xml
 from erisk_runs.errors import InputError, some
@@ -15,19 +18,39 @@ from erisk_runs.progress import track
 _Pieces = dict[int | None, tuple[File, list[Draft]]]
 
 
-def read_download(path: Path) -> tuple[list[Part], list[Path]]:
-    """The parts of a download, and the paths of the splits that it holds."""
+def read_download(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
     with open_files(path) as files:
         groups, others = arrange(files)
-        if not groups:
-            raise _no_histories(path, others)
-        parts = [_read_group(path, group) for group in groups]
-        parts[0].notes.add("files that were not read", (str(file.name) for file in others))
-        return parts, [path / split for group in groups for split in group.splits()]
+        parts = [_read_group(path, group) for group in groups] or _read_tables(others, columns)
+    if not parts:
+        raise _no_histories(path, others)
+    used = {place for part in parts for place in (part.name, *(f.place for f in part.truths))}
+    parts[0].notes.add(
+        "files that were not read", (str(f.name) for f in others if f.place not in used)
+    )
+    return parts
+
+
+def _read_tables(files: list[File], columns: Mapping[str, str] | None) -> list[Part]:
+    """Each table of writings, with the truth files beside it. Other tables are passed over."""
+    parts, refusals = [], []
+    for file in (file for file in files if is_table(file.place) and not is_truth(file)):
+        try:
+            part = read_table(file.place, columns)
+        except MissingColumnError as error:
+            refusals.append(error)
+            continue
+        beside = (other for other in files if other.name.parent == file.name.parent)
+        part.truths = [other.in_memory() for other in beside if is_truth(other)]
+        parts.append(part)
+    if refusals and not parts:
+        raise refusals[0]
+    return parts
 
 
 def _read_group(path: Path, group: Group) -> Part:
     part = Part(path / group.root, truths=[file.in_memory() for file in group.truths])
+    part.split_folders = [path / folder for folder in group.split_folders()]
     users: defaultdict[str, _Pieces] = defaultdict(dict)
     for file in track(group.histories, f"reading {path.name}"):
         read = read_xml if file.name.suffix.lower() == ".xml" else read_threads
@@ -76,5 +99,5 @@ def _no_histories(path: Path, files: list[File]) -> InputError:
     )
     others = [str(file.name) for file in files if file.place != path]
     if others:
-        problem += f". It holds {some(others)}; give a table or zip by its own path"
+        problem += f". It holds {some(others)}; give a zip by its own path"
     return InputError(problem)

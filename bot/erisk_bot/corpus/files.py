@@ -1,5 +1,6 @@
 """The files under a path, be it a folder, a zip, a place inside a zip or one file."""
 
+import io
 import os
 import re
 import zipfile
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from erisk_bot.corpus.places import reading
 from erisk_runs.errors import InputError, suggest
@@ -40,13 +42,21 @@ def open_files(path: Path) -> Iterator[list[File]]:
         outer = next((p for p in (path, *path.parents) if p.is_file()), None)
         if path.is_dir():
             yield _ordered(_in_folder(path))
-        elif outer and (outer.suffix.lower() == ".zip" or zipfile.is_zipfile(outer)):
+        elif outer and outer.suffix.lower() == ".zip":
             with zipfile.ZipFile(outer) as archive:
                 yield _ordered(_in_archive(archive, outer, path.relative_to(outer).parts))
         elif outer == path:
             yield [File(PurePosixPath(path.name), path, path.read_bytes)]
         else:
             raise InputError(f"{path}: there is no such file or folder")
+
+
+def open_binary(path: Path) -> BinaryIO:
+    """One file, which may be inside a zip."""
+    if path.exists():
+        return path.open("rb")
+    with open_files(path) as files:
+        return io.BytesIO(files[0].read())
 
 
 def _in_folder(folder: Path) -> Iterator[File]:

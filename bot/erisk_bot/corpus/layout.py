@@ -20,22 +20,21 @@ class Group:
     histories: list[File] = field(default_factory=list)
     truths: list[File] = field(default_factory=list)
 
-    def splits(self) -> list[PurePosixPath]:
-        """One name, unless folder names or truth files show that the group mixes splits."""
+    def split_folders(self) -> list[PurePosixPath]:
+        """More than one where folders named like train/ and test/ share their labels' source."""
         folders = {_split_folder(file.name, self.root) for file in self.histories}
-        if len(folders) > 1:
-            return sorted(folders)
-        if len({file.read() for file in self.truths}) > 1:
-            return [file.name for file in self.truths]
-        return [self.root]
+        return sorted(folders) if len(folders) > 1 or not self.truths else [self.root]
 
 
 def arrange(files: list[File]) -> tuple[list[Group], list[File]]:
     """The groups of histories, and the files that are part of none."""
     histories = [file for file in files if _is_history(file)]
     folders = {folder for file in histories for folder in file.name.parents}
+    folders = {
+        f for f in folders if not (_CHUNK.fullmatch(f.name) or _LABEL_FOLDER.fullmatch(f.name))
+    }
     groups: dict[PurePosixPath, Group] = {}
-    for file in filter(_is_truth, files):
+    for file in filter(is_truth, files):
         if root := _nearest(file.name.parents, folders):
             groups.setdefault(root, Group(root)).truths.append(file)
     with_truth = set(groups)
@@ -73,7 +72,7 @@ def _is_history(file: File) -> bool:
     return suffix == ".xml"
 
 
-def _is_truth(file: File) -> bool:
+def is_truth(file: File) -> bool:
     plain = file.name.suffix.lower() in {"", ".txt", ".csv", ".tsv"}
     return plain and "truth" in file.name.stem.lower()
 

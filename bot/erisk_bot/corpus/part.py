@@ -29,7 +29,14 @@ class Part:
     histories: dict[str, tuple[Writing, ...]] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
     truths: list[File] = field(default_factory=list)
+    split_folders: list[Path] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
+
+    def splits(self) -> list[Path]:
+        """One path, unless folder names or differing truth files show a mix of splits."""
+        if len(self.split_folders) < 2 and len({file.read() for file in self.truths}) > 1:
+            return [file.place for file in self.truths]
+        return self.split_folders or [self.name]
 
     def add(self, nick: str, drafts: Sequence[Draft]) -> None:
         """Stores a history oldest first. An undated writing stays behind the one before it."""

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from erisk_bot.corpus.corpus import Corpus, several_splits
-from erisk_bot.corpus.downloads import read_download
 from erisk_bot.corpus.files import open_files
 from erisk_bot.corpus.joining import join
 from erisk_bot.corpus.labelling import label, label_from
@@ -31,20 +30,19 @@ def read_corpus(
     if not paths:
         raise InputError("no corpus was given")
     given = _given_truth(truth, columns) if truth else {}
-    parts: list[Part] = []
-    splits: list[Path] = []
-    warnings = []
-    for path in paths:
-        found, its_splits = _read(path, columns)
-        if not any(history for part in found for history in part.histories.values()):
-            raise InputError(f"{path} holds no writings")
-        parts += found
-        if len(its_splits) > 1:
-            splits += its_splits
-            warnings.append(several_splits(str(path), its_splits))
+    sources = [(path, _read(path, columns)) for path in paths]
+    parts = [part for _, found in sources for part in found]
     notes = Notes()
     if truth:
         label_from(truth, given, parts, notes)
+    splits: list[Path] = []
+    warnings = []
+    for path, found in sources:
+        if not any(history for part in found for history in part.histories.values()):
+            raise InputError(f"{path} holds no writings")
+        if len(its_splits := [split for part in found for split in part.splits()]) > 1:
+            splits += its_splits
+            warnings.append(several_splits(str(path), its_splits))
     for part in parts:
         label(part)
         warnings += [f"{part.name}: {n}" if len(parts) > 1 else n for n in part.notes.lines()]
@@ -60,20 +58,22 @@ def read_corpus(
 def read_truth(path: Path, *, columns: Mapping[str, str] | None = None) -> dict[str, int]:
     """The labels in a truth file or a corpus. Histories are parsed only if labels need them."""
     _check(columns)
-    labels = _table_truth(path, columns) if is_table(path) else _files_truth(path)
+    labels = _table_truth(path, columns) if is_table(path) else _files_truth(path, columns)
     if not labels:
         raise InputError(f"{path} holds no labels; give a truth file, or a corpus that has one")
     return labels
 
 
-def _read(path: Path, columns: Mapping[str, str] | None) -> tuple[list[Part], list[Path]]:
+def _read(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
     if is_table(path):
-        return [read_table(path, columns)], []
+        return [read_table(path, columns)]
     if _is_sqlite(path):
         from erisk_bot.journal import read_users
 
-        return [Part(path, {user.nick: user.writings for user in read_users(path)})], []
-    return read_download(path)
+        return [Part(path, {user.nick: user.writings for user in read_users(path)})]
+    from erisk_bot.corpus.downloads import read_download  # keeps the package light to import
+
+    return read_download(path, columns)
 
 
 def _given_truth(path: Path, columns: Mapping[str, str] | None) -> dict[str, int]:
@@ -92,7 +92,7 @@ def _table_truth(path: Path, columns: Mapping[str, str] | None) -> dict[str, int
         raise
 
 
-def _files_truth(path: Path) -> dict[str, int]:
+def _files_truth(path: Path, columns: Mapping[str, str] | None) -> dict[str, int]:
     if _is_sqlite(path):
         return {}
     with open_files(path) as files:
@@ -103,7 +103,7 @@ def _files_truth(path: Path) -> dict[str, int]:
             part = Part(path, truths=groups[0].truths)
             label(part)
             return part.labels
-    return read_corpus([path]).truth
+    return read_corpus([path], columns=columns).truth
 
 
 def _is_sqlite(path: Path) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from erisk_bot.corpus.dates import day_comes_first, parse_date
+from erisk_bot.corpus.dates import DateParser, date_parser
 from erisk_bot.corpus.part import Draft, Part, set_label
 from erisk_bot.corpus.tables import Row, read_rows
 from erisk_bot.corpus.threads import parse_thread
@@ -16,7 +16,7 @@ COLUMNS = ("nick", "text", "label", "title", "date")
 
 def read_table(path: Path, columns: Mapping[str, str] | None) -> Part:
     part = Part(path)
-    day_first = day_comes_first(
+    dates = date_parser(
         row.get("date") for _, row in read_rows(path, ["nick", "text"], ["date"], columns)
     )
     users: defaultdict[str, list[Draft]] = defaultdict(list)
@@ -24,7 +24,7 @@ def read_table(path: Path, columns: Mapping[str, str] | None) -> Part:
     for line, row in read_rows(path, COLUMNS[:2], [*COLUMNS[2:], "thread", "split"], columns):
         try:
             nick = _labelled_nick(row, part.labels)
-            users[nick].append(_draft(row, nick, day_first))
+            users[nick].append(_draft(row, nick, dates))
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
         splits.add(str(row.get("split")))
@@ -53,10 +53,10 @@ def _labelled_nick(row: Row, labels: dict[str, int]) -> str:
     return nick
 
 
-def _draft(row: Row, nick: str, day_first: bool | None) -> Draft:
+def _draft(row: Row, nick: str, dates: DateParser) -> Draft:
     thread = row.get("thread")  # as exported; a team's own column of that name holds ids
     return Draft(
-        parse_date(row.get("date"), day_first),
+        dates(row.get("date")),
         parse_text(row.get("title"), "title"),
         parse_text(row["text"], "text"),
         parse_thread(thread, nick) if isinstance(thread, dict) else None,

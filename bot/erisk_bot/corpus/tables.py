@@ -4,9 +4,11 @@ import csv
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
+from erisk_bot.corpus.files import open_binary
 from erisk_bot.corpus.places import reading
 from erisk_runs.errors import InputError, some
 
@@ -77,7 +79,7 @@ def read_rows(
 
 def _delimited(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
     csv.field_size_limit(2**31 - 1)
-    with path.open(encoding="utf-8-sig", newline="") as stream:
+    with TextIOWrapper(open_binary(path), encoding="utf-8-sig", newline="") as stream:
         above, delimiter, header = _header(list(islice(stream, _LINES_ABOVE_HEADER)), wanted)
         wanted.require(header, path)
         positions = wanted.positions(header, path)
@@ -114,10 +116,12 @@ def _header(lines: list[str], wanted: _Wanted) -> tuple[int, str, list[str]]:
 def _json_lines(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
     decoder = json.JSONDecoder(strict=False)
     shapes: dict[tuple[str, ...], dict[str, int]] = {}
-    with path.open(encoding="utf-8-sig") as stream:
+    with TextIOWrapper(open_binary(path), encoding="utf-8-sig") as stream:
         for line, text in enumerate(stream, 1):
             if not text.strip():
                 continue
+            if text.lstrip().startswith("["):
+                raise InputError(f"{path}, line {line}: expected one object a line, not a list")
             try:
                 record = decoder.decode(text)
             except ValueError as error:
@@ -137,7 +141,7 @@ def _parquet(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
     import pyarrow.parquet
 
     try:
-        with path.open("rb") as stream:
+        with open_binary(path) as stream:
             table = pyarrow.parquet.ParquetFile(stream)
             header = table.schema_arrow.names
             wanted.require(header, path)

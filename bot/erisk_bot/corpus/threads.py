@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from erisk_bot.corpus.dates import day_comes_first, parse_date
+from erisk_bot.corpus.dates import DateParser, date_parser, parse_date
 from erisk_bot.corpus.files import File
 from erisk_bot.corpus.layout import nick_in
 from erisk_bot.corpus.notes import Notes
@@ -23,11 +23,11 @@ def read_threads(file: File, notes: Notes) -> Iterator[tuple[str, list[Draft]]]:
         records = json.loads(file.read(), strict=False)
     if not isinstance(records, list):
         raise InputError(f"{file.place}: expected a JSON list of threads")
-    day_first = day_comes_first(_dates(records))
+    dates = date_parser(_dates(records))
     drafts = []
     for number, record in enumerate(records, 1):
         try:
-            thread = parse_thread(record, nick, day_first)
+            thread = parse_thread(record, nick, dates)
         except InputError as error:
             raise InputError(f"{file.place}, thread {number}: {error}") from None
         if not any(message.is_target for message in thread.messages):
@@ -39,11 +39,11 @@ def read_threads(file: File, notes: Notes) -> Iterator[tuple[str, list[Draft]]]:
     yield nick, drafts
 
 
-def parse_thread(record: object, nick: str, day_first: bool | None = None) -> Thread:
+def parse_thread(record: object, nick: str, dates: DateParser = parse_date) -> Thread:
     posts = _posts(record)
     if not posts:
         raise InputError("expected an object with a 'submission' and a list of 'comments'")
-    messages = [_message(post, nick, n == 0, day_first) for n, post in enumerate(posts)]
+    messages = [_message(post, nick, n == 0, dates) for n, post in enumerate(posts)]
     return Thread(parse_text(posts[0].get("title"), "title"), tuple(messages))
 
 
@@ -77,7 +77,7 @@ def _dates(records: list[object]) -> Iterator[object]:
     return (post.get("created_utc") for record in records for post in _posts(record))
 
 
-def _message(post: dict[str, Any], nick: str, opens: bool, day_first: bool | None) -> Message:
+def _message(post: dict[str, Any], nick: str, opens: bool, dates: DateParser) -> Message:
     author = parse_text(post.get("user_id"), "user_id")
     marked = parse_flag(post.get("target"), "target")
     is_target = author == nick if marked is None else bool(marked)
@@ -85,7 +85,7 @@ def _message(post: dict[str, Any], nick: str, opens: bool, day_first: bool | Non
         id=parse_text(post.get("submission_id" if opens else "comment_id"), "id"),
         author=nick if is_target else sys.intern(author),
         parent=None if opens else parse_text(post.get("parent_id"), "parent_id") or None,
-        date=parse_date(post.get("created_utc"), day_first),
+        date=dates(post.get("created_utc")),
         text=parse_text(post.get("body"), "body"),
         is_target=is_target,
     )

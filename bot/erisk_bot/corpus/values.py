@@ -1,5 +1,7 @@
 """Single values, whether a spreadsheet, pandas or a JSON writer spelt them."""
 
+from contextlib import suppress
+
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
 
@@ -30,10 +32,12 @@ def parse_flag(value: object, what: str) -> int | None:
     word = str(value).strip().lower()
     if is_missing(word):
         return None
-    whole, _, decimals = word.replace(",", ".").partition(".")
-    if whole not in _LABELS or decimals.strip("0"):
-        raise InputError(f"the {what} is {quote(value)}; it should be 1 or 0 (or true or false)")
-    return _LABELS[whole]
+    if word in _LABELS:
+        return _LABELS[word]
+    with suppress(ValueError):
+        if (number := float(word.replace(",", "."))) in (0, 1):
+            return int(number)
+    raise InputError(f"the {what} is {quote(value)}; it should be 1 or 0 (or true or false)")
 
 
 def quote(value: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from erisk_bot.corpus.dates import day_comes_first, parse_date
+from erisk_bot.corpus.dates import date_parser
 from erisk_bot.corpus.files import File
 from erisk_bot.corpus.layout import nick_in
 from erisk_bot.corpus.notes import Notes
@@ -37,7 +37,7 @@ def read_xml(file: File, notes: Notes) -> Iterator[tuple[str, list[Draft]]]:
 def _drafts(file: File, elements: list[etree._Element], notes: Notes) -> list[Draft]:
     writings = [{child.tag: child.text for child in element} for element in elements]
     _note_unread(set().union(*writings), file, notes)
-    day_first = day_comes_first(tidy(fields.get("DATE")) for fields in writings)
+    parse_date = date_parser(fields.get("DATE") for fields in writings)
     drafts = []
     for element, fields in zip(elements, writings, strict=True):
         try:
@@ -45,7 +45,7 @@ def _drafts(file: File, elements: list[etree._Element], notes: Notes) -> list[Dr
                 raise InputError("this <WRITING> has neither <TEXT> nor <TITLE>")
             if len(fields) < len(element) and element.xpath("TEXT[2] | TITLE[2]"):
                 raise InputError("this <WRITING> has more than one <TEXT> or <TITLE>")
-            date = parse_date(fields.get("DATE"), day_first)
+            date = parse_date(fields.get("DATE"))
         except InputError as error:
             raise InputError(f"{file.place}, line {element.sourceline}: {error}") from None
         drafts.append(Draft(date, tidy(fields.get("TITLE")), tidy(fields.get("TEXT"))))
