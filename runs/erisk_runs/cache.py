@@ -4,10 +4,10 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import orjson
@@ -19,24 +19,37 @@ from erisk_runs.stage import Batch, Stage, State, Step
 from erisk_runs.writing import Writing
 
 SLOW_SECONDS = 0.001  # for each writing; anything quicker is not worth storing
+_UNREAD = (".", "__pycache__")  # names of what changes by itself, such as .git
 
 log = structlog.get_logger()
 
 
+def beside_runs_file(path: Path | str, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path)
+
+
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    path = Path((info.context or {}).get("folder", ""), path)
-    if not path.exists():
+    if not (path := beside_runs_file(path, info)).exists():
         raise ValueError(f"there is no {path}")
-    return path
+    return path.resolve()
 
 
-ExistingPath = Annotated[Path, AfterValidator(_existing)]  # relative to the runs file
+ExistingPath = Annotated[Path, AfterValidator(_existing)]
 
 
 def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(f for f in path.rglob("*") if f.is_file() and "__pycache__" not in f.parts)
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    return sorted(path / f for f in inside if not any(p.startswith(_UNREAD) for p in f.parts))
+
+
+def digest_of(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 class CachedScorer(Stage):
@@ -45,6 +58,7 @@ class CachedScorer(Stage):
     batch: int = Field(64, ge=1)
     cache: bool | None = None  # by default, only batches that were slow
     files: list[ExistingPath] = Field(default_factory=list)  # others that decide the output
+    neutral: ClassVar[tuple[str, ...]] = ("batch", "cache")  # settings that move no score
     _store: "_Store | None" = None
     _opened: bool = False
 
@@ -58,8 +72,12 @@ class CachedScorer(Stage):
     def forget_version(self) -> None:
         self._opened = False
 
-    def sources(self) -> list[Path]:
+    @property
+    def declared(self) -> list[Path]:
         return [file for path in self.files for file in files_in(path)]
+
+    def sources(self) -> list[Path]:
+        return self.declared
 
     def step(self, batch: Batch) -> Step:
         store = None if batch.probe else self._open()
@@ -86,7 +104,8 @@ class CachedScorer(Stage):
     def _open(self) -> "_Store | None":
         if not self._opened:
             version = None if self.cache is False else self.version()
-            self._store = None if version is None else _Store(fingerprint(self) + version)
+            bare = self.model_copy(update=dict.fromkeys(self.neutral))
+            self._store = None if version is None else _Store(fingerprint(bare) + version)
             self._opened = True
         return self._store
 
@@ -99,7 +118,7 @@ class _Store:
         self.path = folder / f"{_digest(identity).hex()}.db"
         self.used = self.path.exists()
         self.broken = False
-        self.chains: dict[str, tuple[int, Writing, bytes]] = {}  # each user's last history digest
+        self.chains: dict[str, tuple[list[Writing], bytes]] = {}  # each user's last history
 
     def keys(self, batch: Batch, stateful: bool) -> list[bytes]:
         seen = [self._chain(h) for h in batch.histories] or [_digest(w) for w in batch.writings]
@@ -137,12 +156,12 @@ class _Store:
 
     def _chain(self, history: Sequence[Writing]) -> bytes:
         """A digest of a whole history, extended from the one of the round before."""
-        done, last, digest = self.chains.get(history[-1].nick, (0, None, b""))
-        if not (0 < done <= len(history) and history[done - 1] is last):
-            done, digest = 0, b""
-        for writing in history[done:]:
+        done, digest = self.chains.get(history[-1].nick, ([], b""))
+        if list(history[: len(done)]) != done:
+            done, digest = [], b""
+        for writing in history[len(done) :]:
             digest = _digest([digest.hex(), writing])
-        self.chains[history[-1].nick] = len(history), history[-1], digest
+        self.chains[history[-1].nick] = list(history), digest
         return digest
 
 

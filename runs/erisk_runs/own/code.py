@@ -1,17 +1,17 @@
 """Finding, importing and calling a team's function or class."""
 
-import ast
-import hashlib
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from erisk_runs.cache import digest_of
 from erisk_runs.errors import InputError, suggest
+from erisk_runs.own.imports import import_file, import_local, module_files, python_sources
 from erisk_runs.own.waiting import resolved
 from erisk_runs.recovery import describe
 
@@ -25,37 +25,59 @@ def is_reference(kind: Any) -> bool:
 class Code:
     target: Any
     name: str
-    path: Path | None  # None in a notebook
-    module: str | None = None  # when named as MODULE:NAME
-    live: bool = False  # handed over as an object, which its file may no longer describe
+    place: Path | str  # a file, a dotted name below a folder, or an installed module
+    sources: list[Path]
+    digest: str | None  # of the sources as imported; None where they may not describe the code
 
     @classmethod
-    def find(cls, reference: Any, folder: Path) -> "Code":
+    def find(cls, reference: Any, folder: Path, declared: Sequence[Path] = ()) -> "Code":
+        """`declared` are data files, which the code may read as it is imported."""
         if callable(reference):
-            named = reference if hasattr(reference, "__name__") else type(reference)
-            file = getattr(inspect.getmodule(named), "__file__", None)
-            return cls(reference, named.__name__, Path(file) if file else None, live=True)
-        place, _, name = reference.rpartition(":")
-        by_path = place.endswith(".py")
-        if by_path and not (folder / place).is_file():
-            raise InputError(f"there is no file {(folder / place).resolve()}")
+            return cls._of_object(reference)
+        spelt, _, name = reference.rpartition(":")
+        place = (folder / spelt).resolve()
+        local = spelt.endswith(".py") or bool(module_files(place.name, place.parent))
+        if spelt.endswith(".py") and not place.is_file():
+            raise InputError(f"there is no file {place}")
         try:
-            module = _import_file((folder / place).resolve()) if by_path else _import(place, folder)
+            if spelt.endswith(".py"):
+                module = import_file(place, declared)
+            elif local:
+                module = import_local(place.name, place.parent, declared)
+            else:
+                module = importlib.import_module(spelt)
         except SyntaxError as error:
             raise InputError(f"{error.filename}:{error.lineno}: {error.msg}") from None
         except (Exception, SystemExit) as error:
-            raise InputError(f"cannot import {place}: {describe(error)}: {error}") from None
-        if not callable(getattr(module, name, None)):
+            raise InputError(f"cannot import {spelt}: {describe(error)}: {error}") from None
+        if not callable(target := getattr(module, name, None)):
+            if spelt == "__main__":
+                raise InputError(f"'{name}' was defined in a notebook; move it to a .py file")
             names = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
-            raise InputError(f"{place} has no function or class '{name}'; {suggest(name, names)}")
-        path = Path(module.__file__) if module.__file__ else None
-        return cls(getattr(module, name), name, path, None if by_path else place)
+            raise InputError(f"{spelt} has no function or class '{name}'; {suggest(name, names)}")
+        sources = _sources(module, place.parent if local else None)
+        digest = digest_of([*sources, *declared])
+        # An installed module is imported only once, so a later edit is not in the running code.
+        current = local or _first_digests.setdefault((spelt, *declared), digest) == digest
+        known = digest if current and sources else None
+        return cls(target, name, place if local else spelt, sources, known)
+
+    @classmethod
+    def _of_object(cls, target: Any) -> "Code":
+        named = target if hasattr(target, "__name__") else type(target)
+        module = sys.modules.get(named.__module__)
+        sources = _sources(module, None)
+        place = sources[0] if sources and "." not in named.__module__ else named.__module__
+        return cls(target, named.__name__, place, sources, None)
 
     def reference(self, locate: Callable[[Path], str]) -> str:
-        return f"{self.module or (locate(self.path) if self.path else '__main__')}:{self.name}"
+        return f"{locate(self.place) if isinstance(self.place, Path) else self.place}:{self.name}"
 
-    def sources(self) -> list[Path]:
-        return python_sources(self.path) if self.path else []
+    @property
+    def findable(self) -> bool:
+        """Whether the reference leads back to the target, as that of a lambda does not."""
+        module = sys.modules.get(getattr(self.target, "__module__", ""))
+        return self.digest is not None or getattr(module, self.name, None) is self.target
 
     def create(self, options: Mapping[str, Any]) -> Any:
         """The function itself, or a new instance of the class."""
@@ -74,15 +96,21 @@ class Call:
     def __init__(
         self, function: Any, first: str, offered: Collection[str], options: Mapping[str, Any]
     ) -> None:
-        signature = inspect.signature(function)
+        try:
+            signature = inspect.signature(function)
+        except (TypeError, ValueError):
+            raise InputError(f"{place_of(function)} is not a Python function") from None
         self.function, self.options = function, options
         self.wants = [name for name in list(signature.parameters)[1:] if name in offered]
         try:
             signature.bind(None, **dict.fromkeys(self.wants), **options)
         except TypeError as error:
-            raise InputError(
-                f"{place_of(function)} has the wrong signature ({error}). It must take {first} "
+            rest = (
                 f"first, and may then take {', '.join(offered)} and its settings in the runs file"
+            )
+            raise InputError(
+                f"{place_of(function)} has the wrong signature ({error}). "
+                f"It must take {first} {rest if offered else 'alone'}"
             ) from None
 
     @classmethod
@@ -115,45 +143,14 @@ def place_of(target: Any) -> str:
         return name
 
 
-def python_sources(path: Path) -> list[Path]:
-    """A file, and the files in or below its folder that it imports, directly or not."""
-    found = [path]
-    for source in found:
-        for node in ast.walk(ast.parse(source.read_bytes())):
-            if isinstance(node, ast.Import):
-                root, names = path.parent, [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                root = source.parents[node.level - 1] if node.level else path.parent
-                names = [f"{node.module or ''}.{alias.name}" for alias in node.names]
-            else:
-                continue
-            for parts in (name.strip(".").split(".") for name in names):
-                for stem in (root.joinpath(*parts[: n + 1]) for n in range(len(parts))):
-                    files = stem.with_suffix(".py"), stem / "__init__.py"
-                    found += [file for file in files if file.is_file() and file not in found]
-    return found
+_first_digests: dict[tuple[str | Path, ...], str] = {}
 
 
-def _import(name: str, folder: Path) -> ModuleType:
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    return importlib.import_module(name)
-
-
-_imported: dict[tuple[Path, bytes], ModuleType] = {}
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Import a file once for each version of it. Its neighbours can be imported from it."""
-    source = path.read_bytes()
-    key = path, hashlib.sha256(source).digest()
-    name = f"erisk_own_{path.stem}"  # the same wherever the folder moves, as pickles name it
-    if key not in _imported:
-        if str(path.parent) not in sys.path:
-            sys.path.insert(0, str(path.parent))
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(path)
-        exec(compile(source, path, "exec"), vars(module))  # a .pyc can miss a quick edit
-        _imported[key] = module
-    sys.modules[name] = _imported[key]
-    return _imported[key]
+def _sources(module: ModuleType | None, root: Path | None) -> list[Path]:
+    """A module's file and the team's files that it imports; none for a notebook."""
+    file = Path(getattr(module, "__file__", None) or "").resolve()
+    if module is None or not file.is_file():
+        return []
+    root = root or file.parents[module.__name__.count(".") + (file.stem == "__init__")]
+    # Among installed libraries only relative imports are followed, or all of torch would be.
+    return python_sources(file, file if root.name.endswith("-packages") else root)

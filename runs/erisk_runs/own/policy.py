@@ -48,7 +48,7 @@ class OwnPolicy(Policy):
         return {"kind": self._code.reference(locate), "scorer": self.scorer, **self.options}
 
     def sources(self) -> list[Path]:
-        return self._code.sources()
+        return self._code.sources
 
     def step(self, batch: Batch) -> Step:
         scores, states = scores_of(batch.inputs[0]), thaw(batch.states)

@@ -1,17 +1,16 @@
 """A team's function or class as a scorer."""
 
 import copy
-import hashlib
 import inspect
 import pickle
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydantic import ValidationError
 
-from erisk_runs.cache import CachedScorer, files_in
+from erisk_runs.cache import CachedScorer, digest_of, files_in
 from erisk_runs.errors import InputError
 from erisk_runs.own.code import Call, Code, place_of
 from erisk_runs.own.values import freeze, numbers, thaw
@@ -22,6 +21,17 @@ from erisk_runs.training import Training
 from erisk_runs.writing import User
 
 _PICKLE = "model.pickle"
+
+
+class _Unpickler(pickle.Unpickler):
+    """Finds the classes of a script that trained itself, now that it is not `__main__`."""
+
+    def __init__(self, file: BinaryIO, script: str) -> None:
+        super().__init__(file)
+        self.script = script
+
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(self.script if module == "__main__" else module, name)
 
 
 class OwnScorer(CachedScorer):
@@ -41,10 +51,15 @@ class OwnScorer(CachedScorer):
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(f"'{problem['loc'][0]}': {problem['msg']}") from None
-        scorer._code = Code.find(reference, folder)
+        scorer._code = Code.find(reference, folder, scorer.declared)
         scorer._use(scorer._code.create(settings))
         if scorer.needs_training:
             Call(scorer._instance.fit, "users", (), {})
+            if hasattr(scorer._instance, "save") != hasattr(scorer._instance, "load"):
+                place = place_of(scorer._code.target)
+                raise InputError(
+                    f"{place} must have both save(folder) and load(folder), or neither"
+                )
         return scorer
 
     def anew(self) -> "OwnScorer":
@@ -80,17 +95,18 @@ class OwnScorer(CachedScorer):
         return float(getattr(self._instance, "tolerance", super().tolerance))
 
     def sources(self) -> list[Path]:
-        return [*self._code.sources(), *super().sources()]
+        return [*self._code.sources, *super().sources()]
 
     def version(self) -> str | None:
         """None while the output rests on something unseen: a fresh fit, or live Python objects."""
-        if self._code.live or (self.needs_training and not self._learned):
+        if self._code.digest is None or (self.needs_training and not self._learned):
             return None
-        return self._learned or ""
+        return self._code.digest + (self._learned or "")
 
     def score(self, batch: Batch) -> Step:
         states, count = thaw(batch.states) if self.stateful else [], len(batch.writings)
-        returned = self._call(list(batch.writings), states=states, histories=batch.histories)
+        histories = [list(history) for history in batch.histories]
+        returned = self._call(list(batch.writings), states=states, histories=histories)
         scores = numbers(returned, count, "scores")
         return Step(scores, freeze(states, count) if self.stateful else ())
 
@@ -105,7 +121,7 @@ class OwnScorer(CachedScorer):
         return scores
 
     def save(self, folder: Path) -> None:
-        if self._code.path is None or "<locals>" in getattr(self._code.target, "__qualname__", ""):
+        if not self._code.findable:
             raise InputError(f"to store '{self._code.name}', define it at the top of a .py file")
         if not self.needs_training:
             return
@@ -124,13 +140,13 @@ class OwnScorer(CachedScorer):
         if not self.needs_training:
             return
         if hasattr(self._instance, "load"):
-            self._instance.load(folder)
+            loaded = self._instance.load(folder)
+            if isinstance(loaded, type(self._instance)):  # from a classmethod
+                self._use(loaded)
         else:
-            self._use(pickle.loads((folder / _PICKLE).read_bytes()))
-        digest = hashlib.sha256()
-        for path in files_in(folder):
-            digest.update(path.read_bytes())
-        self._learned = digest.hexdigest()
+            with (folder / _PICKLE).open("rb") as file:
+                self._use(_Unpickler(file, type(self._instance).__module__).load())
+        self._learned = digest_of(files_in(folder))
         self.forget_version()
 
     def _fit(self, blank: Any, users: Sequence[User]) -> None:

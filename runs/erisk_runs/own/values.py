@@ -16,9 +16,9 @@ def numbers(returned: Any, count: int, what: str) -> Floats:
         items = returned.tolist() if hasattr(returned, "tolist") else list(returned)
         values = np.array(items, dtype=np.float64)
     except (TypeError, ValueError):
-        raise BadOutput(f"it returned a {type(returned).__name__}, not {what}") from None
+        raise BadOutput(f"it returned a {type(returned).__name__}, not a list of {what}") from None
     if values.shape not in {(count,), (count, 1)}:
-        size = " x ".join(map(str, values.shape))
+        size = " x ".join(map(str, values.shape)) or "1"
         raise BadOutput(f"it returned {size} {what} for {count} writings")
     if not np.isfinite(values).all():
         raise BadOutput(f"it returned {what} that are NaN, infinite or None")

@@ -3,19 +3,27 @@
 import asyncio
 import inspect
 import threading
+from collections.abc import Awaitable
 from functools import cache
 from typing import Any
 
 
 def resolved(result: Any) -> Any:
     """A result, awaited if it has to be."""
-    if not inspect.iscoroutine(result):
+    if not inspect.isawaitable(result):
         return result
-    future = asyncio.run_coroutine_threadsafe(result, _loop())
+    future = asyncio.run_coroutine_threadsafe(_guarded(result), _loop())
     try:
         return future.result()
     finally:
         future.cancel()
+
+
+async def _guarded(result: Awaitable[Any]) -> Any:
+    try:
+        return await result
+    except SystemExit as error:  # it would end the loop, and every later call would hang
+        raise RuntimeError("it called exit") from error
 
 
 @cache

@@ -1,0 +1,108 @@
+"""A Hugging Face sequence classifier, used as it is."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, ValidationInfo, field_validator
+
+from erisk_runs.cache import CachedScorer, beside_runs_file, digest_of, files_in
+from erisk_runs.encoders._hub import loading
+from erisk_runs.errors import InputError, some, suggest
+from erisk_runs.stage import Batch, Step
+
+USUAL_TOKENS = 512
+TOKENS_A_PASS = {"cpu": 1024}
+TOKENS_A_PASS_ON_GPU = 16_384
+
+
+class HuggingFace(CachedScorer):
+    """The probability of `label`, read from at most `max_tokens` at the `keep` of a writing."""
+
+    model: str | Path  # a folder, relative to the runs file, or else an id
+    label: str | None = None  # may be left out for a model with one output
+    revision: str | None = None  # becomes the commit that was loaded
+    max_tokens: int | None = Field(None, ge=8)  # by default 512, or the model's limit if lower
+    keep: Literal["start", "end"] = "start"
+    device: str | None = None  # by default a GPU, if there is one
+    _network: Any
+    _tokenizer: Any
+    _column: int
+    _digest: str  # of the sources as they were loaded
+
+    @field_validator("model")
+    @classmethod
+    def _folder_or_id(cls, model: str | Path, info: ValidationInfo) -> str | Path:
+        folder = beside_runs_file(model, info)
+        return folder.resolve() if model and folder.is_dir() else str(model)
+
+    def model_post_init(self, _context: Any) -> None:
+        self._digest = digest_of(self.sources())
+        with loading(str(self.model)):
+            missing = self._load()
+        if missing:
+            raise InputError(f"'{self.model}' is no trained classifier: it lacks {some(missing)}")
+        columns = {name: int(n) for n, name in self._network.config.id2label.items()}
+        if self.label not in columns and (self.label or len(columns) > 1):
+            cause = f"has no label '{self.label}'" if self.label else "needs the positive 'label'"
+            raise InputError(f"'{self.model}' {cause}; {suggest(self.label or '', columns)}")
+        self._column = columns.get(self.label, 0)
+        positions = getattr(self._network.config, "max_position_embeddings", None)
+        limit = min(self._tokenizer.model_max_length, positions or self._tokenizer.model_max_length)
+        self.max_tokens = self.max_tokens or min(limit, USUAL_TOKENS)
+        if self.max_tokens > limit:
+            raise InputError(f"'max_tokens': '{self.model}' reads at most {limit}")
+
+    def sources(self) -> list[Path]:
+        return [*(files_in(self.model) if isinstance(self.model, Path) else []), *super().sources()]
+
+    def version(self) -> str:
+        return self._digest
+
+    def score(self, batch: Batch) -> Step:
+        """Texts of like length pass together, so that little is padding."""
+        texts = [writing.content for writing in batch.writings]
+        lengths = np.array([len(ids) for ids in self._tokens(texts)["input_ids"]])
+        device = self._network.device.type
+        pads = self._tokenizer.pad_token and self._network.config.pad_token_id is not None
+        budget = TOKENS_A_PASS.get(device, TOKENS_A_PASS_ON_GPU) if pads else 0
+        scores = np.zeros(len(texts))  # 0 where a tokenizer makes no token of a blank text
+        waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+        while len(waiting):
+            part, waiting = np.split(waiting, [max(1, budget // lengths[waiting[0]])])
+            scores[part] = self._probabilities([texts[row] for row in part])
+        return Step(scores)
+
+    def _load(self) -> list[str]:
+        """Returns the weights that the model's files lack, and that would be left random."""
+        import torch
+        from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        from transformers.utils import cached_file, logging
+
+        logging.disable_progress_bar()
+        if isinstance(self.model, str):
+            config = cached_file(self.model, "config.json", revision=self.revision)
+            self.revision = Path(config).parent.name
+        options = {"revision": self.revision or "main", "trust_remote_code": False}
+        network, report = AutoModelForSequenceClassification.from_pretrained(
+            self.model, output_loading_info=True, **options
+        )
+        self._tokenizer = AutoTokenizer.from_pretrained(
+            self.model, truncation_side="right" if self.keep == "start" else "left", **options
+        )
+        gpu = "cuda" if torch.cuda.is_available() else torch.backends.mps.is_available() and "mps"
+        self._network = network.float().to(self.device or gpu or "cpu").eval()
+        return sorted(report["missing_keys"])
+
+    def _tokens(self, texts: list[str], **options: Any) -> Any:
+        return self._tokenizer(texts, truncation=True, max_length=self.max_tokens, **options)
+
+    def _probabilities(self, texts: list[str]) -> Any:
+        import torch
+
+        tokens = self._tokens(texts, padding=len(texts) > 1, return_tensors="pt")
+        with torch.inference_mode():
+            logits = self._network(**tokens.to(self._network.device)).logits.cpu().double()
+        multi_label = self._network.config.problem_type == "multi_label_classification"
+        apart = multi_label or logits.shape[1] == 1
+        return (logits.sigmoid() if apart else logits.softmax(dim=1))[:, self._column].numpy()
