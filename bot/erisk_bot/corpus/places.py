@@ -23,7 +23,7 @@ def reading(place: object) -> Iterator[None]:
         raise InputError(f"{place}, line {error.lineno}: not valid JSON ({error.msg})") from None
     except RecursionError:
         raise InputError(f"{place}: its values are nested too deeply") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise InputError(f"{place}: the archive is damaged ({error}); fetch it again") from None
     except csv.Error as error:
         raise InputError(f"{place}: not a table ({error})") from None
