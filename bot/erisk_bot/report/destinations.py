@@ -1,0 +1,47 @@
+"""Saving a report's files, never over a journal."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from erisk_runs import InputError
+
+SQLITE_MAGIC = b"SQLite format 3\0"
+COMPANIONS = ("", "-wal", "-shm", "-journal", ".lock")  # what a journal's files end in
+
+
+def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
+    """Check every path before writing any. Only its owner may read the `private` file."""
+    places = [Path(os.path.realpath(path)) for path, _ in files]
+    for (path, _), place in zip(files, places, strict=True):
+        with _naming(path):
+            if places.count(place) > 1:
+                raise InputError(f"{path} is named for two of the report's files")
+            if place.is_dir():
+                raise InputError(f"{path} is a folder; name a file for the report")
+            if any(_is_database(Path(str(place).removesuffix(end))) for end in COMPANIONS):
+                raise InputError(f"{path} is a journal or part of one; a report would erase it")
+            place.parent.mkdir(parents=True, exist_ok=True)
+    for path, content in files:
+        with _naming(path), path.open("wb") as file:
+            if path == private and path.is_file():
+                path.chmod(0o600)
+            file.write(content)
+
+
+def _is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise InputError(f"cannot write {path}: {error.filename} is not a folder") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

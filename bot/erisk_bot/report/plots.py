@@ -1,0 +1,100 @@
+"""The report's plots, and the drawing of those on alerts, precision and time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from erisk_bot.report.campaigns import Campaign
+from erisk_bot.report.drawing import DOT_AT_END, Plot, delay_axis, legend, pen, plain_ticks
+from erisk_bot.report.results import Result
+from erisk_bot.report.text import one_line
+from erisk_bot.report.trajectories import trajectories
+from erisk_runs.metrics import NO_ALERT, decision_metrics
+from erisk_runs.stage import Floats, Ints
+
+# What a run had achieved by each deadline, from its delays cut off there (deadlines x users).
+Curve = Callable[[Ints], Floats]
+
+
+def plots_of(campaigns: Sequence[Campaign], results: Sequence[Result]) -> list[Plot]:
+    if results[0].positive is None:
+        return [_alerts_so_far(results), trajectories(results), _timing(campaigns)]
+    return [_alerts(results), _precision(results), trajectories(results), _timing(campaigns)]
+
+
+def _alerts_so_far(results: Sequence[Result]) -> Plot:
+    curves: dict[str, Curve] = {"Users alerted on": lambda delays: (delays > 0).sum(-1)}
+    caption = "How many users each run had alerted on by each delay."
+    return Plot("alerts", "Alerts over time", caption, 2.6, partial(_steps, results, curves))
+
+
+def _alerts(results: Sequence[Result]) -> Plot:
+    positive = np.asarray(results[0].positive)
+    curves: dict[str, Curve] = {
+        f"True alerts, of {positive.sum():,} positive users": (
+            lambda delays: (delays[:, positive] > 0).sum(-1)
+        ),
+        f"False alerts, of {(~positive).sum():,} controls": (
+            lambda delays: (delays[:, ~positive] > 0).sum(-1)
+        ),
+    }
+    caption = "The alerts that each run had raised by each delay."
+    return Plot("alerts", "Alerts over time", caption, 2.6, partial(_steps, results, curves))
+
+
+def _precision(results: Sequence[Result]) -> Plot:
+    positive = np.asarray(results[0].positive)
+
+    def measured(metric: str, delays: Ints) -> Floats:
+        return np.where((delays > 0).any(-1), decision_metrics(delays, positive)[metric], np.nan)
+
+    curves: dict[str, Curve] = {
+        "Precision": partial(measured, "precision"),
+        "F1": partial(measured, "f1"),
+    }
+    caption = "What each run would have scored, had it raised no alert after each delay."
+    draw = partial(_steps, results, curves, top=1.04)
+    return Plot("precision", "Precision against delay", caption, 2.6, draw)
+
+
+def _steps(
+    results: Sequence[Result], curves: dict[str, Curve], figure: Figure, top: float | None = None
+) -> None:
+    panels = figure.subplots(1, len(curves), squeeze=False)[0]
+    for axes, (title, curve) in zip(panels, curves.items(), strict=True):
+        for result in results:
+            delays, ends = result.delays, result.campaign.numbers[[0, -1]] + 1
+            deadlines = np.union1d(delays[delays > 0], ends)
+            heights = curve(np.where(delays <= deadlines[:, None], delays, NO_ALERT))
+            axes.step(deadlines, heights, where="post", **pen(result.place), **DOT_AT_END)
+        delay_axis(axes, results, (1, 2, 5))
+        axes.set_title(title)
+        axes.set_ylim(0, top or max(axes.get_ylim()[1], 1))
+        axes.yaxis.set_major_locator(MaxNLocator(6, integer=not top, steps=[1, 2, 5, 10]))
+    legend(figure, panels[0].lines, [result.label for result in results])
+
+
+def _timing(campaigns: Sequence[Campaign]) -> Plot:
+    def draw(figure: Figure) -> None:
+        deciding, whole = figure.subplots(1, 2, sharex=True, sharey=True)
+        for place, campaign in enumerate(campaigns):
+            for axes, seconds in ((deciding, campaign.deciding), (whole, campaign.cycles)):
+                seconds = np.maximum(seconds, 1e-5)  # a clock can be set back
+                axes.plot(campaign.numbers, seconds, linewidth=0.8, **pen(place), **DOT_AT_END)
+        for axes, title in ((deciding, "Deciding"), (whole, "The whole round")):
+            axes.set(title=title, xlabel="round", yscale="log")
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        low, high = deciding.get_ylim()
+        deciding.set(ylabel="seconds", ylim=(low / 2, high * 2))
+        plain_ticks(deciding.yaxis, (1, 2, 5) if high < 100 * low else (1,))
+        if len(campaigns) > 1:
+            legend(figure, deciding.lines, [one_line(campaign.name) for campaign in campaigns])
+
+    caption = (
+        "Deciding lasts from a round's arrival until all runs have answered. The whole round "
+        "lasts until the next one arrives, so it includes the journal and any server."
+    )
+    return Plot("timing", "Time per round", caption, 2.4, draw)

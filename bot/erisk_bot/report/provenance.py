@@ -1,0 +1,103 @@
+"""The record needed to repeat a campaign. The page sees nothing else of a journal's entry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from erisk_bot.report.campaigns import Campaign
+from erisk_bot.report.redaction import redacted
+
+
+@dataclass(frozen=True)
+class Change:
+    round: int
+    stages: Sequence[str]
+    runs_before: str
+
+
+@dataclass(frozen=True)
+class Skips:
+    """The writings that one stage could not take."""
+
+    stage: str
+    writings: list[str]
+    causes: list[str]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    name: str
+    facts: dict[str, str]
+    runs_file: str
+    fingerprints: dict[str, str]
+    libraries: dict[str, str]
+    changes: list[Change]
+    skips: list[Skips]
+    alarms: list[str]
+
+
+def provenance_of(campaign: Campaign, with_writings: bool) -> Provenance:
+    """An error's message may quote a writing, so causes and alarms count as writings."""
+    entry, events = campaign.entry, campaign.events
+    skips: dict[str, Skips] = {}
+    for event in events["skip"]:
+        skipped = skips.setdefault(event["stage"], Skips(event["stage"], [], []))
+        skipped.writings.append(f"{event['nick']} in round {event['round']}")
+        if with_writings:
+            skipped.causes.append(redacted(event["cause"]))
+    return Provenance(
+        name=campaign.path.name if campaign.name == campaign.path.stem else campaign.name,
+        facts={name: value for name, value in _facts(campaign).items() if value},
+        runs_file=_runs_file(entry["description"]),
+        fingerprints={stage: text.split()[0] for stage, text in entry["fingerprints"].items()},
+        libraries=entry["libraries"],
+        changes=[
+            Change(event["round"], event["changes"], _runs_file(event["before"]["description"]))
+            for event in events["change"]
+        ],
+        skips=list(skips.values()),
+        alarms=[redacted(event["message"]) for event in events["alarm"] if with_writings],
+    )
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes:
+        return (
+            f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+        )
+    return f"{seconds:.1f} s" if seconds >= 0.1 else f"{seconds * 1000:.1f} ms"
+
+
+def moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _facts(campaign: Campaign) -> dict[str, Any]:
+    entry, server = campaign.entry, campaign.entry["server"]
+    counts = {kind: len(events) for kind, events in campaign.events.items()}
+    median, longest = np.median(campaign.deciding), campaign.deciding.max()
+    return {
+        "Kind": campaign.state,
+        "Server": server and f"{redacted(server['url'])} ({server['feed']})",
+        "Models": entry["models"] and PurePosixPath(entry["models"]).name,
+        "Runs file": entry["file"] and PurePosixPath(entry["file"]).name,
+        "Rounds": f"{campaign.numbers[0]} to {campaign.numbers[-1]}",
+        "Played": f"{moment(campaign.received[0])} to {moment(campaign.committed[-1])}",
+        "Deciding a round": f"median {duration(float(median))}, longest {duration(longest)}",
+        "Restarts": server and f"{max(counts['start'] - 1, 0):,}",
+        "Retried requests": server and f"{counts['retry']:,}",
+        "Answers sent again": server and f"{counts['resend']:,}",
+        "Alarms": server and f"{counts['alarm']:,}",
+        "Accepted changes": server and f"{counts['change']:,}",
+        "Skipped writings": f"{len({(e['round'], e['nick']) for e in campaign.events['skip']}):,}",
+    }
+
+
+def _runs_file(description: dict[str, Any]) -> str:
+    return tomli_w.dumps(redacted(description))

@@ -1,0 +1,72 @@
+"""Each run's metrics, and the same metrics on every bootstrap resample."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from erisk_bot.report.campaigns import Campaign
+from erisk_bot.report.text import one_line
+from erisk_runs import InputError
+from erisk_runs.evaluation import Scoring
+from erisk_runs.stage import Bools, Floats, Ints
+
+RESAMPLES = 1000
+Key = tuple[str, int | None]  # a metric and, for a ranking, the rounds played before it
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One run of one journal. With the truth, its users are the truth's."""
+
+    campaign: Campaign
+    index: int  # among the journal's runs
+    place: int  # among the report's runs
+    label: str
+    nicks: Sequence[str]
+    delays: Ints
+    positive: Bools | None = None
+    values: dict[Key, Floats] = field(default_factory=dict)
+    samples: dict[Key, Floats] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.campaign.record.runs[self.index]
+
+    @property
+    def positives(self) -> set[str]:
+        places = [] if self.positive is None else np.flatnonzero(self.positive).tolist()
+        return {self.nicks[place] for place in places}
+
+
+def results_of(
+    campaigns: Sequence[Campaign], truth: Mapping[str, int] | None, offset: int
+) -> list[Result]:
+    results: list[Result] = []
+    for campaign in campaigns:
+        record, prefix = campaign.record, f"{campaign.name}: " if len(campaigns) > 1 else ""
+        scoring = None if truth is None else _scoring(campaign, truth, offset)
+        for run, name in enumerate(record.runs):
+            who = campaign, run, len(results), one_line(prefix + name)
+            if scoring is None:
+                results.append(Result(*who, record.nicks, record.delays[run]))
+                continue
+            # One truth gives the same draws for every run of every journal, which pairs them.
+            measured = _measure(scoring, run), _measure(scoring, run, scoring.resamples(RESAMPLES))
+            users = scoring.nicks, scoring.delays[run], scoring.positive
+            results.append(Result(*who, *users, *measured))
+    return results
+
+
+def _scoring(campaign: Campaign, truth: Mapping[str, int], offset: int) -> Scoring:
+    try:
+        return Scoring(campaign.record, truth, offset)
+    except InputError as error:
+        raise InputError(f"{campaign.path}: {error}") from None
+
+
+def _measure(scoring: Scoring, run: int, users: Any = ...) -> dict[Key, Floats]:
+    rankings = {rounds: scoring.ranking(run, rounds, users) for rounds in scoring.rankings}
+    groups = [(None, scoring.decisions(run, users)), *rankings.items()]
+    return {(name, rounds): value for rounds, group in groups for name, value in group.items()}

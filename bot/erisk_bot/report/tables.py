@@ -1,0 +1,122 @@
+"""The report's tables: decisions, alerts, rankings and paired differences."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from erisk_bot.headings import DECISIONS, RANKINGS
+from erisk_bot.report.results import RESAMPLES, Result
+from erisk_bot.report.table import Cell, Column, Row, Table
+from erisk_runs.evaluation import intervals
+from erisk_runs.metrics import plain
+from erisk_runs.stage import Floats
+
+LOWER_IS_BETTER = {"erde5", "erde50", "latency"}
+COMPARED = ("precision", "recall", "f1", "erde5", "erde50", "latency_f1")
+ALL_PAIRS_UP_TO = 6  # runs
+
+_INTERVALS = f"Under each value is its 95% interval, from {RESAMPLES:,} resamples of the users."
+
+
+def tables_of(results: Sequence[Result], offset: int) -> list[Table]:
+    tables = [_alerts(results, offset)]
+    if results[0].positive is not None:
+        tables = [_decisions(results, offset), *tables, _rankings(results), _differences(results)]
+    return [table for table in tables if table.rows and table.columns]
+
+
+def _decisions(results: Sequence[Result], offset: int) -> Table:
+    columns = [Column(m, head, "g" if m == "latency" else ".3f") for m, head in DECISIONS.items()]
+    caption = (
+        f"The official decision metrics, the best in bold. {_INTERVALS}{_shifted(offset)} "
+        "They are comparable with eRisk results only on the same collection."
+    )
+    return Table("decisions", "Decisions", caption, _official(results, columns))
+
+
+def _rankings(results: Sequence[Result]) -> Table:
+    reached = sorted({n for result in results for n in result.campaign.record.rankings})
+    columns = [Column(m, heading, ".2f", n) for n in reached for m, heading in RANKINGS.items()]
+    caption = f"Users ranked by score, with the organisers' NDCG and ties by nick. {_INTERVALS}"
+    return Table("rankings", "Rankings", caption, _official(results, columns))
+
+
+def _official(results: Sequence[Result], columns: Sequence[Column]) -> list[Row]:
+    def measured(result: Result, column: Column) -> Cell:
+        if column.key not in result.values:  # a ranking that this journal did not reach
+            return Cell(column, None)
+        return _cell(column, result.values[column.key], result.samples[column.key])
+
+    down = [_best_marked([measured(result, column) for result in results]) for column in columns]
+    return [Row(result, [cells[row] for cells in down]) for row, result in enumerate(results)]
+
+
+def _best_marked(cells: Sequence[Cell]) -> Sequence[Cell]:
+    """Values that look alike are marked alike, and nothing is best where all are equal."""
+    gains = {cell.text: _gain(cell.column, cell.value) for cell in cells if cell.value is not None}
+    best = max(gains, key=gains.__getitem__) if len(gains) > 1 else None
+    return [replace(cell, mark="best") if cell.text == best else cell for cell in cells]
+
+
+def _differences(results: Sequence[Result]) -> Table:
+    pairs = _pairs(results)
+    columns = [Column(metric, DECISIONS[metric], "+z.3f") for metric in COMPARED]
+    reached = [set(result.campaign.record.rankings) for pair in pairs for result in pair]
+    if shared := reached and set.intersection(*reached):
+        columns.append(Column("ndcg100", RANKINGS["ndcg100"], "+z.3f", max(shared)))
+    caption = (
+        "One run minus another, with 95% intervals from the same resamples for both. In bold, the "
+        "interval excludes zero. Nothing is corrected for the number of comparisons."
+    )
+    rows = [Row(a, [_difference(a, b, column) for column in columns], b) for a, b in pairs]
+    return Table("differences", "Paired differences", caption, rows)
+
+
+def _pairs(results: Sequence[Result]) -> list[tuple[Result, Result]]:
+    """Runs over the same users, the better first. Of many: the leader's pairs, and namesakes."""
+    cohorts: dict[frozenset[str], list[Result]] = {}
+    for result in sorted(results, key=lambda result: -float(result.values["latency_f1", None])):
+        cohorts.setdefault(frozenset(result.campaign.record.nicks), []).append(result)
+    return [
+        (a, b)
+        for cohort in cohorts.values()
+        for a, b in combinations(cohort, 2)
+        if len(cohort) <= ALL_PAIRS_UP_TO or a is cohort[0] or a.name == b.name
+    ]
+
+
+def _difference(a: Result, b: Result, column: Column) -> Cell:
+    key = column.key
+    cell = _cell(column, a.values[key] - b.values[key], a.samples[key] - b.samples[key])
+    low, high = sorted(_gain(column, end) for end in cell.interval or (0, 0))
+    return replace(cell, mark="better" if low > 0 else "worse" if high < 0 else "")
+
+
+def _alerts(results: Sequence[Result], offset: int) -> Table:
+    def row(result: Result) -> Row:
+        alerted, positive = result.delays > 0, result.positive
+        counts = {"users": len(result.campaign.record.nicks), "alerts": alerted.sum()}
+        if positive is not None:
+            counts["true alerts"] = (alerted & positive).sum()
+            counts["false alerts"] = (alerted & ~positive).sum()
+            counts["missed"] = (~alerted & positive).sum()
+        cells = [Cell(Column(k.replace(" ", "_"), k, ",d"), int(n)) for k, n in counts.items()]
+        delay = float(np.median(result.delays[alerted])) + offset if alerted.any() else None
+        return Row(result, [*cells, Cell(Column("median_delay", "median delay", "g"), delay)])
+
+    caption = f"Users alerted on, and the median delay of all alerts.{_shifted(offset)}"
+    return Table("alerts", "Alerts", caption, [row(result) for result in results])
+
+
+def _cell(column: Column, value: Floats, samples: Floats) -> Cell:
+    return Cell(column, plain({"": value})[""], intervals({"": samples})[""])
+
+
+def _gain(column: Column, value: float) -> float:
+    return -value if column.metric in LOWER_IS_BETTER else value
+
+
+def _shifted(offset: int) -> str:
+    return f" Every delay is shifted by {offset:+}." if offset else ""

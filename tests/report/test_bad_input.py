@@ -1,0 +1,39 @@
+import pytest
+
+from erisk_bot.report import write_report
+from erisk_bot.report.destinations import save
+from erisk_runs import InputError
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("campaign.db", "is a journal"),
+        ("campaign.db-wal", "is a journal"),
+        ("link.tex", "is a journal"),
+        ("report.html", "is named for two"),
+        ("folder", "is a folder"),
+        ("notes.txt/tables.tex", "notes.txt is not a folder"),
+    ],
+)
+def test_a_bad_destination_is_named_and_nothing_is_written(tmp_path, journal, name, cause):
+    (tmp_path / "campaign.db").write_bytes(journal.read_bytes())
+    (tmp_path / "link.tex").symlink_to(tmp_path / "campaign.db")
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        save([(tmp_path / "report.html", b"page"), (tmp_path / name, b"tables")], None)
+    assert not (tmp_path / "report.html").exists()
+    assert (tmp_path / "campaign.db").read_bytes() == journal.read_bytes()
+
+
+def test_another_campaigns_truth_is_refused_with_the_journals_name(journal, tmp_path):
+    with pytest.raises(InputError, match=r"replay\.db: the truth has no label for 5 "):
+        write_report([journal], {"a": 1}, html=tmp_path / "report.html")
+
+
+def test_a_report_needs_a_journal(tmp_path):
+    with pytest.raises(InputError, match="needs a journal"):
+        write_report([], None, html=tmp_path / "report.html")
+    with pytest.raises(InputError, match=r"no journal at .*lost\.db"):
+        write_report([tmp_path / "lost.db"], None, html=tmp_path / "report.html")
