@@ -26,6 +26,9 @@ class Fault(Exception):
         self.advice = advice  # given when wrong settings would cause just this
         self.retry_after = retry_after
 
+    def explained(self, url: str) -> str:
+        return f"{url} gives {self}" + (f": {self.advice}" if self.advice else "")
+
 
 class Client:
     def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None):

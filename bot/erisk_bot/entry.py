@@ -11,7 +11,7 @@ from erisk_bot.settings import Settings
 from erisk_runs import InputError
 from erisk_runs.engine import Engine
 from erisk_runs.errors import some
-from erisk_runs.models import current_version, library_versions, load_models
+from erisk_runs.models import library_versions, load_models
 from erisk_runs.runs import Runs, relative
 from erisk_runs.runs_file import find_runs, read_runs
 
@@ -22,19 +22,14 @@ RunsSource = Runs | Path | str | None
 @dataclass(frozen=True)
 class Entry:
     runs: Runs
-    models: Path | None = None  # the version that the runs were loaded from,
-    file: Path | None = None  # or the runs file; neither, for runs built in Python
+    file: Path | None = None  # the runs file, when they were not loaded from models
 
     @classmethod
     def load(cls, runs: RunsSource = None, models: Path | None = None) -> "Entry":
         """The runs named, which must need no training, or else the newest models."""
         if runs is None:
-            version = current_version(models or MODELS)
-            return cls(load_models(version), models=version)
-        if isinstance(runs, Runs):
-            entry = cls(runs)
-        else:
-            entry = cls(read_runs(runs), file=find_runs(runs))
+            return cls(load_models(models or MODELS))
+        entry = cls(runs) if isinstance(runs, Runs) else cls(read_runs(runs), find_runs(runs))
         if untrained := entry.runs.untrained:
             raise InputError(
                 f"{entry.file or 'the runs'}: {some(untrained)} must be trained or have settings "
@@ -68,7 +63,7 @@ class Entry:
         folder = journal.resolve().parent
         return {
             "runs": [run.name for run in self.runs.runs],
-            "models": self.models and relative(self.models, folder),
+            "models": self.runs.models and relative(self.runs.models, folder),
             "file": self.file and relative(self.file, folder),
             "description": self.runs.describe(folder),
             "fingerprints": self.runs.fingerprints(),
@@ -79,10 +74,7 @@ class Entry:
     def changes(self, recorded: dict[str, Any]) -> list[str]:
         """What differs from the entry that a journal recorded."""
         now, then = self.runs.fingerprints(), recorded["fingerprints"]
-        changed = [key for key in now | then if now.get(key) != then.get(key)]
-        if (self.models and self.models.name) != (recorded["models"] and Path(recorded["models"]).name):
-            changed.insert(0, "the models")
-        return changed
+        return [key for key in now | then if now.get(key) != then.get(key)]
 
     def engine(self, journal: JournalReader) -> Engine:
         """An engine that stands where the journal ends."""

@@ -60,7 +60,7 @@ _DISCUSSIONS = TypeAdapter(list[_Discussion], config=ConfigDict(coerce_numbers_t
 
 
 def parse(body: bytes) -> Any:
-    """The standard parser, since faster ones refuse the half of an emoji that a cut text ends in."""
+    """The standard parser, since faster ones refuse a text that was cut inside an emoji."""
     try:
         return json.loads(body.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
@@ -113,7 +113,9 @@ def _from_discussion(discussion: _Discussion) -> Writing:
         return Message(_text(item.get(key)), author, parent, date, text, author == nick)
 
     comments = (message(comment, "commentId") for comment in discussion.get("comments") or ())
-    thread = Thread(_text(discussion.get("title")), (message(discussion, "submissionId"), *comments))
+    thread = Thread(
+        _text(discussion.get("title")), (message(discussion, "submissionId"), *comments)
+    )
     return Writing.from_thread(nick, discussion["number"], thread)
 
 
@@ -132,7 +134,9 @@ def _to_discussion(writing: Writing, number: int) -> dict[str, Any]:
         author = writing.nick if message.is_target else message.author
         return {key: message.id, "author": author, "date": message.date, "body": message.text}
 
-    alone = Message(f"{writing.nick}-{number}", writing.nick, None, writing.date, writing.text, True)
+    alone = Message(
+        f"{writing.nick}-{number}", writing.nick, None, writing.date, writing.text, True
+    )
     thread = writing.thread or Thread(writing.title, (alone,))
     return item(thread.messages[0], "submissionId") | {
         "number": number,

@@ -40,6 +40,11 @@ class Skip(NamedTuple):
     cause: str
 
 
+class Result(NamedTuple):
+    rows: Ints  # the writings that the stage took, as places in the round
+    step: Step
+
+
 @dataclass(frozen=True)
 class Outcome:
     """A played round, which counts only once the engine adopts it."""
@@ -48,11 +53,7 @@ class Outcome:
     answers: Answers
     states: dict[str, dict[str, State]]  # by nick, then by stage, for the users who wrote
     skips: list[Skip] = field(default_factory=list)
-
-
-class _Result(NamedTuple):
-    rows: Ints  # the writings that the stage took, as places in the round
-    step: Step
+    results: dict[Stage, Result] = field(default_factory=dict)
 
 
 class Engine:
@@ -90,14 +91,14 @@ class Engine:
         fresh = iter(range(len(self._columns), len(answers.nicks)))
         columns = np.array([self._columns[n] if n in self._columns else next(fresh) for n in nicks])
         outcome = Outcome(writings, answers, {n: dict(self.states.get(n, ())) for n in nicks})
-        results: dict[Stage, _Result] = {}
+        results = outcome.results
         for key, stage in self.stages.items():
             rows, batch = self._batch(stage, writings, results)
             if isinstance(stage, Policy):
                 resting = np.delete(answers.scores[self._run_of[stage]], columns)
                 batch = replace(batch, resting=resting)
             kept, step = self._step(stage, batch, outcome.skips, carry_on)
-            results[stage] = _Result(rows := rows[kept], step)
+            results[stage] = Result(rows := rows[kept], step)
             for row, state in zip(rows.tolist(), step.states, strict=False):
                 outcome.states[nicks[row]][key] = state
         for run, policy in enumerate(self._run_of):
@@ -120,10 +121,10 @@ class Engine:
 
     def batch_for(self, stage: Stage, writing: Writing) -> Batch:
         """What a stage would be given if this writing came next, alone."""
-        results: dict[Stage, _Result] = {}
+        results: dict[Stage, Result] = {}
         for source in in_order(self._inputs[stage]):
             rows, batch = self._batch(source, [writing], results)
-            results[source] = _Result(rows, attempt(source, batch))
+            results[source] = Result(rows, attempt(source, batch))
         return self._batch(stage, [writing], results)[1]
 
     def _adopt_answers(self, answers: Answers) -> None:
@@ -132,7 +133,7 @@ class Engine:
             self._columns[nick] = len(self._columns)
 
     def _batch(
-        self, stage: Stage, writings: Sequence[Writing], results: dict[Stage, _Result]
+        self, stage: Stage, writings: Sequence[Writing], results: dict[Stage, Result]
     ) -> tuple[Ints, Batch]:
         """The writings that all of the stage's inputs took, with what the stage needs for them."""
         sources = [results[source] for source in self._inputs[stage]]

@@ -85,6 +85,7 @@ def load_models(models: Path) -> Runs:
             raise
         except Exception as error:  # each library has its own way to refuse a damaged file
             raise InputError(f"{folder}: cannot load stage '{name}': {error!r}") from error
+    runs.fitted, runs.models = set(runs.names), folder
     return runs
 
 

@@ -5,7 +5,7 @@ therefore try every threshold in one pass of the code that plays the campaign.
 """
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -54,6 +54,9 @@ class SignalPolicy(Policy):
     def width(self) -> int:
         return 0
 
+    def with_settings(self, **settings: Any) -> Self:
+        return self.model_validate(dict(self) | settings)
+
     def signal(self, turn: Turn) -> Floats:
         raise NotImplementedError
 
@@ -65,7 +68,7 @@ class SignalPolicy(Policy):
 
     def step(self, batch: Batch) -> Step:
         state = np.array([self._resized(state) for state in batch.states], dtype=float)
-        signal, ranks = self._advance(state, batch.inputs[0], batch.resting)
+        signal, ranks = self.advance(state, batch.inputs[0], batch.resting)
         return Step(np.column_stack([signal >= _set(self.threshold), ranks]), state.tolist())
 
     def trace(self, output: Output, cohort: Cohort) -> Floats:
@@ -75,11 +78,12 @@ class SignalPolicy(Policy):
         signal = np.empty(len(cohort.owner))
         for number, (users, rows) in enumerate(cohort.rounds):
             state, resting = states[users], ranks[(cohort.lengths <= number) & (states[:, 0] > 0)]
-            signal[rows], ranks[users] = self._advance(state, output[rows], resting)
+            signal[rows], ranks[users] = self.advance(state, output[rows], resting)
             states[users] = state
         return signal
 
-    def _advance(self, state: Floats, output: Output, resting: Floats) -> tuple[Floats, Floats]:
+    def advance(self, state: Floats, output: Output, resting: Floats) -> tuple[Floats, Floats]:
+        """Signals and ranking scores. `state`, a row of 1 + `width` per user, changes in place."""
         state[:, 0] += 1
         turn = Turn(output, scores_of(output), state[:, 0], state[:, 1:], resting)
         signal = self.signal(turn)

@@ -41,6 +41,8 @@ class Runs:
     runs: list[Run]
     names: dict[Stage, str]
     training: TrainingSettings = field(default_factory=TrainingSettings)
+    fitted: set[Stage] = field(default_factory=set)
+    models: Path | None = None  # the stored version that the fitted stages come from
 
     @property
     def stages(self) -> dict[str, Stage]:
@@ -48,27 +50,31 @@ class Runs:
         keys = self.names | {run.policy: f"{run.name}/{run.policy.kind}" for run in self.runs}
         return {keys[stage]: stage for stage in in_order([run.policy for run in self.runs])}
 
-    def describe(self, folder: Path) -> dict[str, Any]:
-        """The runs file that gives these runs when it lies in `folder`."""
-        return {
-            "training": self.training.model_dump(),
-            "stage": {
-                self.names[stage]: self._table(stage, folder)
-                for stage in in_order([run.scorer for run in self.runs])
-            },
-            "run": [self._run_table(run, folder) for run in self.runs],
-        }
+    @property
+    def untrained(self) -> list[str]:
+        unfitted = {key: stage for key, stage in self.stages.items() if stage not in self.fitted}
+        return [key for key, stage in unfitted.items() if stage.needs_training]
+
+    def describe(self, folder: Path, *, whole: bool = True) -> dict[str, Any]:
+        """The runs file that gives these runs when it lies in `folder`.
+
+        Unless `whole`, it refers to stored models instead of spelling their stages out.
+        """
+        stages = in_order([run.scorer for run in self.runs])
+        head: dict[str, Any] = {"training": self.training.model_dump()}
+        if self.models and not whole:
+            head = {"models": relative(self.models, folder)}
+            stages = [stage for stage in stages if stage not in self.fitted]
+        tables = {self.names[stage]: self._table(stage, folder) for stage in stages}
+        runs = [self._run_table(run, folder) for run in self.runs]
+        return head | ({"stage": tables} if tables else {}) | {"run": runs}
 
     def fingerprints(self) -> dict[str, str]:
         """By stage. They change with settings, wiring and the team's code, but not with a move."""
-        return {
+        return ({"the models": self.models.name} if self.models else {}) | {
             key: " ".join([fingerprint(stage), *(self.names[source] for source in stage.inputs)])
             for key, stage in self.stages.items()
         }
-
-    @property
-    def untrained(self) -> list[str]:
-        return [key for key, stage in self.stages.items() if stage.needs_training]
 
     def close(self) -> None:
         for stage in self.stages.values():

@@ -14,7 +14,7 @@ from erisk_runs.metrics import Goal
 from erisk_runs.own import OwnPolicy, OwnScorer, is_reference
 from erisk_runs.policies import POLICIES, Policy
 from erisk_runs.runs import Run, Runs, TrainingSettings
-from erisk_runs.stage import Stage
+from erisk_runs.stage import Stage, in_order
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 MOST_STAGES = 100
@@ -36,6 +36,7 @@ class _RunTable(BaseModel):
 class _File(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    models: str | None = None  # trained stages that the runs may name
     training: Table = {}
     stage: dict[str, Table] = Field({}, max_length=MOST_STAGES)
     run: list[Table] = Field(min_length=1, max_length=MOST_STAGES)
@@ -70,6 +71,7 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
     """Build what a runs file describes. Paths in it are relative to `folder`."""
     file = _validated(_File, document)
     builder = _Builder(file.stage, folder.resolve())
+    stored = builder.take_from(folder / file.models) if file.models else None
     runs: list[Run] = []
     for number, table in enumerate(file.run):
         with _at(f"run '{table.get('name', number)}'"):
@@ -81,17 +83,32 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
                 policy = builder.policy(run.policy, scorer)
             runs.append(Run(run.name, policy, run.metric, run.search))
     with _at("training"):
-        return Runs(runs, builder.names, _validated(TrainingSettings, file.training))
+        training = _validated(TrainingSettings, file.training)
+    names = {stage: builder.names[stage] for stage in in_order([run.scorer for run in runs])}
+    if stored:
+        return Runs(runs, names, training, stored.fitted, stored.models)
+    return Runs(runs, names, training)
 
 
 class _Builder:
     """Builds each stage once, however many runs name it or spell it out."""
 
     def __init__(self, tables: dict[str, Table], folder: Path) -> None:
-        self.tables, self.folder = tables, folder
+        self.tables, self.folder = dict(tables), folder
         self.names: dict[Stage, str] = {}
         self.built: list[tuple[Any, Stage]] = []
         self.building: list[Any] = []
+
+    def take_from(self, models: Path) -> Runs:
+        from erisk_runs.models import load_models  # which reads runs files in its turn
+
+        stored = load_models(models)
+        for stage, name in stored.names.items():
+            if name in self.tables:
+                raise InputError(f"the models already have a stage '{name}'")
+            self.tables[name], self.names[stage] = {}, name
+            self.built.append((name, stage))
+        return stored
 
     def stage(self, spec: Any) -> Stage:
         named = isinstance(spec, str) and spec in self.tables

@@ -12,7 +12,7 @@ from erisk_runs.policies import Policy
 from erisk_runs.runs import Run, Runs
 from erisk_runs.stage import Ints
 from erisk_runs.training import Training
-from erisk_runs.tuning import tune_policy
+from erisk_runs.tuning import tune_policies
 from erisk_runs.writing import User
 
 log = structlog.get_logger()
@@ -33,11 +33,11 @@ def train(runs: Runs, users: Sequence[User]) -> Findings:
     for number, stage in enumerate(fitted, 1):
         log.info("fitting", stage=runs.names[stage], step=f"{number}/{len(fitted)}")
         training.output(stage)
+    runs.fitted, runs.models = set(fitted), None
     validation = []
     for run in runs.runs:
-        tuned = tune_policy(
-            run.policy, training.output(run.scorer), training, run.metric, run.search
-        )
+        output = training.output(run.scorer)
+        tuned = tune_policies([run.policy], output, training, [run.metric], run.search)[run.metric]
         run.policy = tuned.policy
         validation.append(summary(run, tuned.delays, training))
     tables = {

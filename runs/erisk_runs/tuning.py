@@ -12,6 +12,7 @@ from erisk_runs.errors import InputError, suggest
 from erisk_runs.metrics import Goal, merit
 from erisk_runs.own import OwnPolicy
 from erisk_runs.policies import Policy, SignalPolicy
+from erisk_runs.progress import track
 from erisk_runs.stage import Ints, Output, scores_of
 from erisk_runs.thresholds import best_threshold
 from erisk_runs.training import Training
@@ -26,21 +27,25 @@ class Tuned(NamedTuple):
     tried: int
 
 
-def tune_policy(
-    policy: Policy, output: Output, cohort: Cohort, goal: Goal, search: Grid | None = None
-) -> Tuned:
-    """The best of the settings in `search` and of those that the policy leaves open."""
-    trials = [_trial(p, output, cohort, goal) for p in _variants(policy, output, search or {})]
-    if not trials:
-        raise InputError(f"no setting in {dict(search or {})} suits the policy '{policy.kind}'")
-    best = max(trials, key=lambda trial: trial.merit)
-    return best._replace(tried=sum(trial.tried for trial in trials))
+def tune_policies(
+    policies: Sequence[Policy], output: Output, cohort: Cohort, goals: Sequence[Goal], search: Grid
+) -> dict[Goal, Tuned]:
+    """For each goal, the best of the settings in `search` and of those the policies leave open."""
+    variants = [variant for policy in policies for variant in _variants(policy, output, search)]
+    if not variants:
+        raise InputError(f"no setting in {dict(search)} suits the policy '{policies[0].kind}'")
+    trials = [_trials(variant, output, cohort, goals) for variant in track(variants, "tuning")]
+    return {
+        goal: max(column, key=lambda t: t.merit)._replace(tried=sum(t.tried for t in column))
+        for goal, column in zip(goals, zip(*trials, strict=True), strict=True)
+    }
 
 
 def _variants(policy: Policy, output: Output, search: Grid) -> Iterator[Policy]:
     if isinstance(policy, OwnPolicy):
         yield from (policy.with_options(values) for values in _combinations(search))
         return
+    assert isinstance(policy, SignalPolicy)
     for name in search.keys() - type(policy).model_fields:
         raise InputError(f"cannot search '{name}'; {suggest(name, type(policy).model_fields)}")
     left_open = {
@@ -50,7 +55,7 @@ def _variants(policy: Policy, output: Output, search: Grid) -> Iterator[Policy]:
     }
     for values in _combinations({**left_open, **search}):
         try:
-            yield type(policy).model_validate(dict(policy) | values)
+            yield policy.with_settings(**values)
         except ValidationError:  # such as 5 of the last 3
             continue
 
@@ -67,17 +72,19 @@ def _from_scores(setting: str, output: Output) -> list[float]:
     return sorted({float(f"{value:.4g}") for value in values})
 
 
-def _trial(policy: Policy, output: Output, cohort: Cohort, goal: Goal) -> Tuned:
+def _trials(policy: Policy, output: Output, cohort: Cohort, goals: Sequence[Goal]) -> list[Tuned]:
     if isinstance(policy, SignalPolicy):
         signal = policy.trace(output, cohort)
         if policy.threshold is None:
-            choice = best_threshold(signal, cohort, goal)
-            policy.threshold = choice.threshold
-            return Tuned(policy, choice.merit, choice.delays, choice.tried)
+            choices = (best_threshold(signal, cohort, goal) for goal in goals)
+            return [
+                Tuned(policy.with_settings(threshold=c.threshold), c.merit, c.delays, c.tried)
+                for c in choices
+            ]
         alerts = signal >= policy.threshold
     elif isinstance(cohort, Training):
         alerts = cohort.play(policy)[:, 0]
     else:
         raise InputError("a policy of one's own is tuned on a corpus, not on a table of scores")
     delays = cohort.first_alerts(alerts)
-    return Tuned(policy, float(merit(goal, delays, cohort.positive)), delays, 1)
+    return [Tuned(policy, float(merit(g, delays, cohort.positive)), delays, 1) for g in goals]

@@ -146,7 +146,7 @@ class Campaign:
         self._monitor.committed(round.number, outcome, self._client.expected_rounds)
 
     async def _decide(self, round: Round) -> Outcome:
-        """Keep trying a stage that fails widely, since the server will wait and answers are final."""
+        """Keep trying a stage that fails widely: the server will wait, and answers are final."""
         self._monitor.doing = f"scoring round {round.number}"
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(StageFailure),

@@ -34,11 +34,14 @@ class Poller:
         fault = state.outcome and state.outcome.exception()
         assert isinstance(fault, Fault)
         settings = self._client.settings
-        problem = f"{settings.url} gives {fault}" + (f": {fault.advice}" if fault.advice else "")
+        problem = fault.explained(settings.url)
         wait = backoff(settings.backoff_seconds, state.attempt_number, fault.retry_after)
         if not self._settings_proven:
             self._rejections = [*self._rejections, time.monotonic()] if fault.advice else []
-            if len(self._rejections) >= 2 and time.monotonic() - self._rejections[0] > GRACE_SECONDS:
+            if (
+                len(self._rejections) >= 2
+                and time.monotonic() - self._rejections[0] > GRACE_SECONDS
+            ):
                 raise InputError(problem)
             wait = min(wait, 1.5) if fault.advice else wait
         elif fault.advice and state.attempt_number >= FAILURES_TO_ALARM:

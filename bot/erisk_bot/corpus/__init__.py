@@ -6,5 +6,15 @@ from erisk_bot.corpus.exporting import export
 from erisk_bot.corpus.reading import read_corpus, read_truth
 from erisk_bot.corpus.summary import summarise
 from erisk_bot.corpus.tables import read_rows
+from erisk_bot.corpus.truth import read_nicks
 
-__all__ = ["Corpus", "export", "parse_date", "read_corpus", "read_rows", "read_truth", "summarise"]
+__all__ = [
+    "Corpus",
+    "export",
+    "parse_date",
+    "read_corpus",
+    "read_nicks",
+    "read_rows",
+    "read_truth",
+    "summarise",
+]

@@ -1,13 +1,12 @@
 """A corpus as JSON Lines, one writing a row."""
 
-import os
-import tempfile
 from pathlib import Path
 
 import orjson
 
 from erisk_bot.corpus.corpus import Corpus
 from erisk_bot.corpus.threads import thread_record
+from erisk_bot.files import written
 from erisk_runs.errors import InputError
 from erisk_runs.writing import User, Writing
 
@@ -16,16 +15,8 @@ def export(corpus: Corpus, path: Path) -> None:
     """Writes the whole file or nothing, readable by its owner alone."""
     if path.suffix.lower() not in {".jsonl", ".ndjson"}:
         raise InputError(f"{path}: an export is JSON Lines, so its name should end in .jsonl")
-    try:
-        handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-        try:
-            with os.fdopen(handle, "wb") as stream:
-                stream.writelines(_row(user, w) for user in corpus.users for w in user.writings)
-            Path(name).replace(path)
-        finally:
-            Path(name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with written(path) as partial, partial.open("wb") as stream:
+        stream.writelines(_row(user, w) for user in corpus.users for w in user.writings)
 
 
 def _row(user: User, writing: Writing) -> bytes:

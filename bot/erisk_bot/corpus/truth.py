@@ -1,6 +1,7 @@
 """Truth files: a nick and a label on each line."""
 
 import re
+from pathlib import Path
 
 from erisk_bot.corpus.files import File
 from erisk_bot.corpus.part import set_label
@@ -28,6 +29,18 @@ def parse_truth(file: File) -> dict[str, int]:
     if not labels:
         raise InputError(f"{file.place} holds no labels; expected lines like 'subject12 1'")
     return labels
+
+
+def read_nicks(path: Path) -> list[str]:
+    """The first field of each line, so that a truth file serves as a list of users."""
+    with reading(path):
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    nicks = [fields[0] for line in lines if (fields := _fields(line))]
+    if nicks and _HEADER.fullmatch(nicks[0]) and not any(map(_HEADER.fullmatch, nicks[1:])):
+        del nicks[0]
+    if not nicks:
+        raise InputError(f"{path} names no user; expected lines like 'subject12'")
+    return nicks
 
 
 def _fields(line: str) -> list[str]:

@@ -13,7 +13,18 @@ import erisk_migrations
 from erisk_bot.exits import Failure
 from erisk_runs import InputError
 
-LOCAL_FILE_SYSTEMS = {"apfs", "btrfs", "ext3", "ext4", "f2fs", "ntfs", "overlay", "tmpfs", "xfs", "zfs"}
+LOCAL_FILE_SYSTEMS = {
+    "apfs",
+    "btrfs",
+    "ext3",
+    "ext4",
+    "f2fs",
+    "ntfs",
+    "overlay",
+    "tmpfs",
+    "xfs",
+    "zfs",
+}
 BUSY_SECONDS = 600
 
 

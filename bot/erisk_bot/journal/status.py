@@ -36,7 +36,9 @@ def _status(db: sqlite3.Connection, running: bool) -> dict[str, Any]:
     names = facts.get("entry", {}).get("runs", [])
     decisions = db.execute("SELECT decisions FROM answers WHERE round = ? ORDER BY run", [last])
     alerts = [int.from_bytes(bits).bit_count() for (bits,) in decisions]
-    done = {run for (run,) in db.execute("SELECT run FROM deliveries WHERE round = ? AND done", [last])}
+    done = {
+        run for (run,) in db.execute("SELECT run FROM deliveries WHERE round = ? AND done", [last])
+    }
     finished, alarms = bool(facts.get("finished")), list(facts.get("alarms", {}).values())
     idle = time.time() - max(committed, started)
     stalled = idle > facts.get("stall_seconds", float("inf"))

@@ -56,7 +56,8 @@ class Journal(JournalReader):
     ) -> None:
         """Store a round's writings, the users' new states and all the answers, or nothing."""
         places, now = self._with_newcomers(outcome.answers), time.time()
-        states = dict.fromkeys(outcome.answers.nicks[len(self._places) :], {}) | outcome.states
+        newcomers = outcome.answers.nicks[len(self._places) :]
+        states = {nick: outcome.states.get(nick, {}) for nick in [*newcomers, *outcome.states]}
         self._write(
             (schema.rounds, [(number, len(outcome.writings), received_at, now)]),
             (schema.writings, [_writing_row(number, writing) for writing in outcome.writings]),
@@ -80,7 +81,9 @@ class Journal(JournalReader):
     def set_facts(self, **facts: Any) -> None:
         self._write((schema.facts, _fact_rows(facts)))
 
-    def note(self, kind: str, number: int | None, facts: Mapping[str, Any] = {}, **detail: Any) -> None:
+    def note(
+        self, kind: str, number: int | None, facts: Mapping[str, Any] = {}, **detail: Any
+    ) -> None:
         """Record an event, together with the facts that it changes."""
         event = _event_row(kind, number, detail)
         self._write((schema.events, [event]), (schema.facts, _fact_rows(facts)))

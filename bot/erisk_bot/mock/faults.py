@@ -82,7 +82,8 @@ class Faults:
             case Mishap.CUT_OFF:
                 start, rest = held
                 await send(start)
-                await send(rest | {"body": rest["body"][: len(rest["body"]) // 2], "more_body": True})
+                half = rest["body"][: len(rest["body"]) // 2]
+                await send({**rest, "body": half, "more_body": True})
                 _hang_up(send)
             case Mishap.SLOW | Mishap.LATE_STORE:
                 await asyncio.sleep(self.behaviour.slow_seconds if mishap is Mishap.SLOW else 0)

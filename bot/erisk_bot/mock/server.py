@@ -19,7 +19,6 @@ from erisk_bot.wire import ROUNDS_HEADER
 from erisk_runs import InputError, User
 
 
-
 class MockServer:
     """Serves from a thread of its own while it is entered. Port 0 takes any free one."""
 
@@ -41,7 +40,9 @@ class MockServer:
             self._socket = socket.create_server(("127.0.0.1", port), backlog=128)
         except OSError as error:
             cause = os.strerror(error.errno or 0)
-            raise InputError(f"cannot listen on port {port} ({cause}); try another --port") from None
+            raise InputError(
+                f"cannot listen on port {port} ({cause}); try another --port"
+            ) from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
@@ -75,7 +76,9 @@ class MockServer:
 
     async def _submit(self, request: Request) -> Response:
         body = await request.body()
-        return self._refusal(request) or _json(*self.campaign.post(request.path_params["run"], body))
+        return self._refusal(request) or _json(
+            *self.campaign.post(request.path_params["run"], body)
+        )
 
     def _refusal(self, request: Request) -> Response | None:
         if self.behaviour.token in {None, request.path_params["token"]}:

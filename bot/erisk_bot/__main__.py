@@ -1,0 +1,3 @@
+from erisk_bot.cli import main
+
+main()

@@ -1,0 +1,214 @@
+"""Commands for a campaign, real or rehearsed."""
+
+import os
+import re
+import sys
+import time
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from erisk_bot.campaign.options import Options
+from erisk_bot.cli import show
+from erisk_bot.cli.options import (
+    JOURNAL,
+    Columns,
+    Corpora,
+    Journal,
+    Json,
+    Models,
+    Runs,
+    Truth,
+    corpus_from,
+)
+from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
+from erisk_runs import InputError
+
+Url = Annotated[str | None, Option(help="The server's base URL, instead of ERISK_URL.")]
+Feed = Annotated[str | None, Option(help="writings or discussions, instead of ERISK_FEED.")]
+AllowHttp = Annotated[bool, Option("--allow-http", help="Allow plain HTTP beyond this machine.")]
+JoinAt = Annotated[int | None, Option(metavar="N", help="Join a campaign that is at round N.")]
+AcceptChanges = Annotated[
+    bool, Option("--accept-changes", help="Go on with changed code or settings, and record it.")
+]
+AcceptServer = Annotated[
+    bool, Option("--accept-server", help="Go on at a new URL or with a new token, and record it.")
+]
+
+
+def run(
+    runs: Runs = None,
+    models: Models = None,
+    journal: Journal = JOURNAL,
+    url: Url = None,
+    feed: Feed = None,
+    max_time: Annotated[
+        str | None, Option(metavar="TIME", help="Stop after this long: 90, 45m, 3h30m, 3:30:00.")
+    ] = None,
+    max_rounds: Annotated[int | None, Option(min=0, help="Stop after so many new rounds.")] = None,
+    join_at: JoinAt = None,
+    join_users: Annotated[
+        Path | None, Option(help="Users to answer for though they never write, one to a line.")
+    ] = None,
+    accept_changes: AcceptChanges = False,
+    accept_server: AcceptServer = False,
+    resend: Annotated[
+        bool, Option("--resend", help="If the last round stands, send its answers again.")
+    ] = False,
+    carry_on: Annotated[
+        bool, Option("--carry-on", help="Repeat a broken run's answers, not wait for a fix.")
+    ] = False,
+    allow_http: AllowHttp = False,
+) -> None:
+    """Play the campaign, or resume it.
+
+    Exits with 0 when the server has ended it, 1 on a failure that a restart may mend, 2 when
+    something must be put right first, and 3 when stopped.
+    """
+    from erisk_bot import logs
+    from erisk_bot.campaign import worker
+    from erisk_bot.campaign.launch import launch
+    from erisk_bot.corpus import read_nicks
+    from erisk_bot.settings import Settings, read_settings
+
+    logs.configure()
+    settings = read_settings(Settings, url=url, feed=feed, allow_http=allow_http or None)
+    options = Options(
+        max_seconds=None if max_time is None else seconds(max_time),
+        max_rounds=max_rounds,
+        join_at=join_at,
+        join_users=read_nicks(join_users) if join_users else (),
+        accept_changes=accept_changes,
+        accept_server=accept_server,
+        resend=resend,
+        carry_on=carry_on,
+    )
+    ending = launch(settings, journal, runs, models, options)
+    if worker.abandoned():  # a model library may abort if Python ends under its feet
+        sys.stderr.flush()
+        os._exit(ending)
+    raise Exit(ending)
+
+
+def check(
+    runs: Runs = None,
+    models: Models = None,
+    journal: Journal = JOURNAL,
+    url: Url = None,
+    feed: Feed = None,
+    offline: Annotated[bool, Option("--offline", help="Check the runs alone.")] = False,
+    join_at: JoinAt = None,
+    accept_changes: AcceptChanges = False,
+    accept_server: AcceptServer = False,
+    allow_http: AllowHttp = False,
+) -> None:
+    """Test settings, runs, disk and the server's round. Submits nothing."""
+    from erisk_bot import logs
+    from erisk_bot.campaign.preflight import check_strategy, preflight
+    from erisk_bot.entry import Entry
+    from erisk_bot.settings import Settings, read_settings
+
+    logs.configure()
+    if offline:
+        entry = Entry.load(runs, models)
+        with closing(entry.runs):
+            return show.facts(dict([check_strategy(entry)]))
+    settings = read_settings(Settings, url=url, feed=feed, allow_http=allow_http or None)
+    options = Options(join_at=join_at, accept_changes=accept_changes, accept_server=accept_server)
+    for topic, finding in preflight(settings, journal, runs, models, options):
+        print(f"{topic:9} {show.printable(finding)}", flush=True)
+    return None
+
+
+def status(journal: Journal = JOURNAL, json: Json = False) -> None:
+    """Say how the campaign stands.
+
+    Exits with 0 while it runs well and once it has finished, and otherwise with 1.
+    """
+    from erisk_bot.journal.status import read_status
+
+    found = read_status(journal)
+    if json:
+        show.as_json(found)
+    else:
+        times = {
+            key.replace("seconds", "time"): value and timedelta(seconds=round(value))
+            for key, value in found.items()
+            if key.startswith("seconds")
+        }
+        show.facts({k: v for k, v in found.items() if not k.startswith("seconds")} | times)
+    raise Exit(0 if found["healthy"] else 1)
+
+
+def serve(
+    corpus: Corpora,
+    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; 0 takes any.")] = 8000,
+    feed: Annotated[str | None, Option(help="Serve only writings or only discussions.")] = None,
+    run_count: Annotated[
+        int | None, Option("--runs", help="How many runs must answer, instead of ERISK_RUNS.")
+    ] = None,
+    advance: Annotated[Advance, Option(help="When a round ends.")] = Behaviour.advance,
+    duplicates: Annotated[Duplicates, Option(help="A run's second answer.")] = Behaviour.duplicates,
+    success: Annotated[Success, Option(help="The reply to a stored answer.")] = Behaviour.success,
+    first_round: Annotated[int, Option(min=0)] = 0,
+    late_users: Annotated[float, Option(min=0, max=1, help="The share who appear late.")] = 0,
+    faults: Annotated[float, Option(min=0, max=1, help="The share of requests that fail.")] = 0,
+    fault: Annotated[
+        list[Mishap] | None, Option(help="Only these; by default all but late-store.")
+    ] = None,
+    lag_seconds: Annotated[float, Option(min=0)] = Behaviour.lag_seconds,
+    slow_seconds: Annotated[float, Option(min=0)] = Behaviour.slow_seconds,
+    outage_seconds: Annotated[float, Option(min=0)] = Behaviour.outage_seconds,
+    seed: Annotated[int, Option(help="Of the faults and the late users.")] = 0,
+    truth: Truth = None,
+    columns: Columns = None,
+) -> None:
+    """Serve a corpus as the eRisk server would, with faults on request.
+
+    It takes ERISK_TOKEN alone if that is set, and otherwise any token.
+    """
+    from erisk_bot import logs
+    from erisk_bot.mock.server import MockServer
+    from erisk_bot.settings import MockSettings, read_settings
+    from erisk_bot.sources import corpus_of
+
+    logs.configure()
+    settings = read_settings(MockSettings, feed=feed, runs=run_count)
+    behaviour = Behaviour(
+        runs=settings.runs,
+        token=settings.token.get_secret_value() if settings.token else None,
+        feed=settings.feed,
+        advance=advance,
+        duplicates=duplicates,
+        success=success,
+        first_round=first_round,
+        late_users=late_users,
+        fault_rate=faults or (0.05 if fault else 0),
+        mishaps=tuple(fault or Behaviour.mishaps),
+        lag_seconds=lag_seconds,
+        slow_seconds=slow_seconds,
+        outage_seconds=outage_seconds,
+        seed=seed,
+    )
+    with MockServer(
+        corpus_of(corpus_from(corpus, truth, columns)).users, behaviour, port
+    ) as server:
+        print(f"serving {behaviour.runs} runs at {server.url}; Ctrl-C stops", flush=True)
+        while True:
+            time.sleep(1)
+
+
+def seconds(text: str) -> float:
+    """`90`, `1.5h`, `3h30m`, `2d`, or Slurm's `1-03:30:00`."""
+    number = r"(\d+(?:\.\d+)?)"
+    units = re.fullmatch(
+        rf"(?:{number}d)?(?:{number}h)?(?:{number}m)?(?:{number}s?)?", text.lower()
+    )
+    found = units or re.fullmatch(r"(?:(\d+)-)?(\d+):(\d\d):(\d\d)", text)
+    if not found or not text or re.search(r"[dh]\d+$", text.lower()):
+        raise InputError(f"--max-time takes a time such as 90, 45m, 3h30m or 3:30:00, not '{text}'")
+    parts = zip(found.groups("0"), (86400, 3600, 60, 1), strict=True)
+    return sum(float(count) * unit for count, unit in parts)

@@ -1,0 +1,170 @@
+"""Commands for the weeks before a campaign."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from erisk_bot import exits
+from erisk_bot.cli import show
+from erisk_bot.cli.options import (
+    RANKS_AT,
+    Columns,
+    Corpora,
+    Journal,
+    Json,
+    Models,
+    Offset,
+    RanksAt,
+    Runs,
+    Truth,
+    corpus_from,
+    numbers,
+    pairs,
+)
+
+Preset = Annotated[
+    str, Option(metavar="PRESET|FILE", help="default, strong, uned, baselines or a runs file.")
+]
+
+
+def demo(
+    corpora: Annotated[
+        Path | None, Argument(metavar="[FOLDER]", help="Holds `train` and `test` corpora.")
+    ] = None,
+    runs: Preset = "default",
+    folder: Annotated[Path, Option(help="Where the demo keeps its files.")] = Path("erisk-demo"),
+    json: Json = False,
+) -> None:
+    """Train, serve, run and evaluate in one go.
+
+    Without FOLDER, it uses a small synthetic corpus.
+    """
+    from erisk_bot.demo import demo
+
+    result = demo(corpora, runs, folder)
+    if result is None:
+        raise Exit(exits.Exit.STOPPED)
+    if not (corpora or json):
+        print("The corpus is synthetic: these scores say nothing about real users.\n")
+    show.metrics(result, json)
+
+
+def inspect(
+    corpus: Corpora,
+    truth: Truth = None,
+    columns: Columns = None,
+    json: Json = False,
+    export: Annotated[Path | None, Option(help="Write the writings as JSON Lines.")] = None,
+) -> None:
+    """Say what a corpus holds and what is odd about it."""
+    from erisk_bot import corpus as corpora
+
+    read = corpus_from(corpus, truth, columns)
+    if export:
+        corpora.export(read, export)
+    summary = corpora.summarise(read)
+    if json:
+        return show.as_json(summary)
+    notes = summary.pop("notes")
+    show.facts(summary)
+    for note in notes:
+        print(f"note: {show.printable(note)}")
+    return None
+
+
+def train(
+    corpus: Corpora,
+    runs: Preset = "default",
+    models: Models = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="STAGE.SETTING=VALUE", help="Change a setting of the runs."),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Of the folds and of the models.")] = None,
+    truth: Truth = None,
+    columns: Columns = None,
+) -> None:
+    """Fit the runs, and tune what they leave open on held-out users."""
+    from erisk_bot import api
+    from erisk_runs.runs_file import read_runs
+
+    overrides = {name: _value(text) for name, text in pairs(settings, "--set").items()}
+    chosen = read_runs(runs, overrides | ({} if seed is None else {"training.seed": seed}))
+    findings = api.train(corpus_from(corpus, truth, columns), chosen, models or "models")
+    for title, rows in findings.tables.items():
+        show.table(title, rows)
+
+
+def tune(
+    corpus: Corpora,
+    runs: Annotated[str | None, Option(metavar="FILE", help="The runs to tune.")] = None,
+    models: Models = None,
+    scorer: Annotated[
+        str | None, Option(metavar="FILE.py:NAME", help="Make a run of it for each metric.")
+    ] = None,
+    scores: Annotated[
+        Path | None, Option(help="A table of nick, round and score; CORPUS may be a truth file.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None, Option(help="latency_f1, f1, f05, erde5 or erde50; may be repeated.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None, Option(metavar="KIND|all", help="Try these kinds; may be repeated.")
+    ] = None,
+    out: Annotated[Path, Option("--out", "-o", help="The runs file to write.")] = Path(
+        "tuned.toml"
+    ),
+    truth: Truth = None,
+    columns: Columns = None,
+    json: Json = False,
+) -> None:
+    """Search policy settings on held-out users, and write a runs file."""
+    from erisk_bot import api
+
+    bare = scores and len(corpus) == 1 and not columns
+    summaries = api.tune(
+        truth or corpus[0] if bare else corpus_from(corpus, truth, columns),
+        runs,
+        models,
+        out,
+        scorer=scorer,
+        scores=scores,
+        metrics=metric or (),
+        policies=policy or (),
+    )
+    if json:
+        return show.as_json({"runs": summaries})
+    return show.table("The best settings, scored on the users that chose them", summaries)
+
+
+def replay(
+    corpus: Corpora,
+    runs: Runs = None,
+    models: Models = None,
+    journal: Journal = Path("replay.db"),
+    users: Annotated[int | None, Option(min=1, help="Only a fixed sample of so many.")] = None,
+    rounds: Annotated[int | None, Option(min=1, help="Only the first so many.")] = None,
+    offset: Offset = 0,
+    ranks_at: RanksAt = RANKS_AT,
+    truth: Truth = None,
+    columns: Columns = None,
+    json: Json = False,
+) -> None:
+    """Play a corpus without a server, and print the official metrics."""
+    from erisk_bot import api
+
+    ranks, read = numbers(ranks_at), corpus_from(corpus, truth, columns)
+    result = api.replay(
+        read, runs, models, journal, users=users, rounds=rounds, offset=offset, ranks_at=ranks
+    )
+    show.metrics(result, json)
+
+
+def _value(text: str) -> Any:
+    """A value as a runs file would have it; words need no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

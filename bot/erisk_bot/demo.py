@@ -1,0 +1,67 @@
+"""Train, serve, run and evaluate in one go, inside one folder and whatever the environment says."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import structlog
+
+from erisk_bot import api
+from erisk_bot.exits import Exit
+from erisk_bot.journal.lock import locked
+from erisk_bot.mock.behaviour import Behaviour
+from erisk_bot.mock.server import MockServer
+from erisk_bot.settings import Settings
+from erisk_bot.sources import corpus_of
+from erisk_bot.synthetic import synthetic_corpus, write_corpus
+from erisk_runs import InputError
+from erisk_runs.runs_file import read_runs
+
+MARKER = ".erisk-demo"
+TOKEN = "demo-token"
+
+log = structlog.get_logger()
+
+
+def demo(corpora: Path | None, runs: str, folder: Path) -> dict[str, Any] | None:
+    """The official metrics, or None if the campaign was stopped."""
+    chosen = read_runs(runs)
+    splits = [_split(corpora, name) for name in ("train", "test")] if corpora else []
+    _empty(folder)
+    if not splits:
+        log.info("writing a small synthetic corpus; its scores say nothing about real users")
+        splits = [folder / "train", folder / "test"]
+        write_corpus(synthetic_corpus("train"), splits[0])
+        write_corpus(synthetic_corpus("test"), splits[1])
+    test = corpus_of(splits[1])
+    users = test.labelled()
+    models, journal = folder / "models", folder / "campaign.db"
+    api.train(splits[0], chosen, models)
+    feed = "discussions" if any(w.thread for u in users for w in u.writings[:1]) else "writings"
+    count = len(chosen.runs)
+    with MockServer(users, Behaviour(runs=count, token=TOKEN)) as server:
+        settings = Settings.only(
+            url=server.url, token=TOKEN, feed=feed, runs=count, backoff_seconds=0.05
+        )
+        if api.run(None, models, journal, settings) is not Exit.FINISHED:
+            return None
+    return api.evaluate(test.truth, journal)
+
+
+def _split(corpora: Path, name: str) -> Path:
+    found = [path for path in sorted(corpora.glob("*")) if path.stem.lower() == name]
+    if not found:
+        raise InputError(f"{corpora} has no '{name}' folder, {name}.zip or {name} table")
+    return found[0]
+
+
+def _empty(folder: Path) -> None:
+    """Remove what an earlier demo trained and played. Nobody else's folder is touched."""
+    if folder.exists() and any(folder.iterdir()) and not (folder / MARKER).exists():
+        raise InputError(f"{folder} is not a demo's folder; name an empty one with --folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MARKER).touch()
+    with locked(folder / "campaign.db"):
+        shutil.rmtree(folder / "models", ignore_errors=True)
+        for suffix in ("-wal", "-shm", ""):
+            (folder / f"campaign.db{suffix}").unlink(missing_ok=True)

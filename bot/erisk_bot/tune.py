@@ -1,0 +1,96 @@
+"""`tune`: from a corpus or a table of scores to a runs file with the best policies."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, get_args
+
+import structlog
+import tomli_w
+
+from erisk_bot.entry import MODELS, RunsSource
+from erisk_bot.files import written
+from erisk_bot.score_table import read_scores
+from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of, warn_if_trained_on
+from erisk_runs import InputError, Writing
+from erisk_runs.cohort import Cohort
+from erisk_runs.errors import suggest
+from erisk_runs.metrics import Goal
+from erisk_runs.models import load_models
+from erisk_runs.retune import GENERAL_KINDS, retune
+from erisk_runs.runs import Runs
+from erisk_runs.runs_file import build_runs, read_runs
+from erisk_runs.stage import Output, Stage, in_order
+from erisk_runs.training import Training
+
+log = structlog.get_logger()
+
+
+def tune(
+    corpus: CorpusSource,
+    runs: RunsSource = None,
+    models: Place | None = None,
+    out: Place = "tuned.toml",
+    *,
+    scorer: str | None = None,
+    scores: Place | None = None,
+    metrics: Sequence[str] = (),
+    policies: Sequence[str] = (),
+) -> list[dict[str, Any]]:
+    """Search policy settings, write the best as a runs file, and sum each run up.
+
+    A bare `scorer` or table of `scores` gets every kind of policy tried, and a run for each metric.
+    """
+    if Path(out).suffix.lower() != ".toml":
+        raise InputError(f"{out}: a runs file's name should end in .toml")
+    goals, kinds = _goals(metrics), GENERAL_KINDS if "all" in policies else policies
+    if scorer and runs is not None:
+        raise InputError("give --scorer or --runs, not both")
+    if runs is None and (scorer or scores):
+        name = scorer.rpartition(":")[2] if scorer else "scores"
+        runs = build_runs({"run": [{"name": name, "scorer": scorer or _unnamed}]})
+        goals, kinds = goals or get_args(Goal), kinds or GENERAL_KINDS
+    if not isinstance(runs, Runs):
+        runs = load_models(Path(models or MODELS)) if runs is None else read_runs(runs)
+    with closing(runs):
+        cohort, outputs = _scored(runs, corpus, path_of(scores))
+        tuned, summaries = retune(runs, outputs.__getitem__, cohort, goals, kinds)
+    document = tuned.describe(Path(out).resolve().parent, whole=False)
+    for table in document.get("stage", {}).values():
+        if table["kind"].endswith(f":{_unnamed.__name__}"):
+            table["kind"] = "my_model.py:score"
+            log.warning("the file names my_model.py:score; put the scorer of the table there")
+    with written(Path(out)) as partial:
+        partial.write_bytes(tomli_w.dumps(document).encode())
+    log.info("runs written", file=str(out), needs_training=bool(tuned.untrained))
+    return summaries
+
+
+def _goals(metrics: Sequence[str]) -> Sequence[Any]:
+    names = [metric.lower().replace("-", "_").replace("_weighted", "") for metric in metrics]
+    for name in set(names) - set(get_args(Goal)):
+        raise InputError(f"unknown metric '{name}'; {suggest(name, get_args(Goal))}")
+    return names
+
+
+def _scored(
+    runs: Runs, corpus: CorpusSource, table: Path | None
+) -> tuple[Cohort, dict[Stage, Output]]:
+    """Scorers that are not fitted yet are fitted fold by fold, so every user is held out."""
+    scorers = [run.scorer for run in runs.runs]
+    if table:
+        cohort, scores = read_scores(table, truth_of(corpus))
+        log.warning("a table cannot show whether its scorer was trained on these users")
+        return cohort, dict.fromkeys(scorers, scores)
+    users = corpus_of(corpus).labelled()
+    warn_if_trained_on(runs, users)
+    training = Training(users, runs.training.folds, runs.training.seed)
+    for stage in in_order(scorers):
+        if stage in runs.fitted:
+            training.outputs[stage] = training.play(stage)
+    return training, {scorer: training.output(scorer) for scorer in scorers}
+
+
+def _unnamed(writings: Sequence[Writing]) -> list[float]:
+    """Holds the place of whatever made a table of scores."""
+    raise NotImplementedError
