@@ -41,7 +41,7 @@ class Llm(CachedScorer):
     logprobs: int = Field(20, ge=0)  # how many likeliest tokens to ask for
     request: dict[str, Any] = Field(default_factory=dict)  # further fields for each request
     concurrency: int = Field(8, ge=1, le=1024)  # for each server
-    timeout: float = Field(120, gt=0)  # seconds for a request
+    timeout: float = Field(120.0, gt=0)  # seconds for a request
     api_key_env: str | None = None
     batch: int = Field(256, ge=1)
     neutral: ClassVar = (*CachedScorer.neutral, "url", "concurrency", "timeout", "api_key_env")

@@ -31,7 +31,7 @@ class Subprocess(CachedScorer):
     folder: ExistingPath = Field(Path(), validate_default=True)
     states: bool = False  # both lines also hold "states", an object for each writing
     threads: bool = False  # each writing also holds its "thread"
-    timeout: float = Field(1800, gt=0)  # seconds for a batch, starting up included
+    timeout: float = Field(1800.0, gt=0)  # seconds for a batch, starting up included
     neutral: ClassVar = (*CachedScorer.neutral, "timeout")
     _child: Child
     _digest: str  # of the sources, when the command first started
@@ -76,15 +76,16 @@ class Subprocess(CachedScorer):
         """The program if it is the team's own, the scripts that it is given, and their imports."""
         program, *arguments = self.command
         own = [program] if _is_path(program) and not Path(program).name.startswith("python") else []
-        # Later files may be ones that the command writes, such as a log.
+        modules = [name for flag, name in pairwise(arguments) if flag == "-m"]
         named = [word for word in arguments if len(word) < 256 and (self.folder / word).is_file()]
-        scripts = [*own, *named[: not own], *(word for word in named if word.endswith(".py"))]
+        first = own or ([] if modules else named[:1])  # a later file may be its output, or a log
+        scripts = [*first, *(word for word in named if word.endswith(".py"))]
         found = [
             source
             for script in map(self.folder.joinpath, scripts)
             for source in python_sources(script, script.parent)
         ]
-        for module in (name for flag, name in pairwise(arguments) if flag == "-m"):
+        for module in modules:
             for file in module_files(f"{module}.__main__", self.folder):
                 found += python_sources(file, self.folder)
         return [*dict.fromkeys(found), *super().sources()]

@@ -1,0 +1,150 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from erisk_bot import api
+from erisk_runs import InputError
+from erisk_runs.models import load_models
+from erisk_runs.recovery import BadOutput
+from tests.own.support import play, runs_of, scores, user, write
+
+USERS = [user(f"u{n}", "x" * (n + 1), label=n % 2) for n in range(6)]
+LEARNER = """
+class Model:
+    def __init__(self):
+        self.seen = []
+    def fit(self, users):
+        self.seen += [user.nick for user in users]
+    def score(self, writings):
+        return [len(self.seen) + 100 * (w.nick in self.seen) for w in writings]
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "kind", "message"),
+    [
+        ("", "gone.py:f", r"there is no file .*gone\.py"),
+        ("", "gone.module:f", "cannot import gone.module"),
+        ("\n#\ndef f(:", "m.py:f", r"m\.py:2: "),
+        ("x = 1\nimport not_installed", "m.py:f", r"m\.py:2: No module named 'not_installed'"),
+        ("raise SystemExit(1)", "m.py:f", r"SystemExit at .*m\.py:1"),
+        ("def score(ws): ...", "m.py:scor", "did you mean 'score'"),
+        ("x = 1\ndef f(): ...", "m.py:f", r"m\.py:2: f has the wrong signature"),
+        ("def f(ws, history): ...", "m.py:f", "may then take states, histories"),
+        ("class M: ...", "m.py:M", "M has no method 'score'"),
+        ("class M:\n def __init__(self, k): ...", "m.py:M", "cannot create it: .*'k'"),
+        (LEARNER.replace("fit(self, users", "fit(self, x, y"), "m.py:Model", "take users alone"),
+        (LEARNER + "    def save(self, folder): ...", "m.py:Model", "both save"),
+        ("", "__main__:absent", "defined in a notebook"),
+    ],
+)
+def test_bad_code_is_named_when_the_runs_are_read(code, kind, message):
+    write("m.py", code)
+    with pytest.raises(InputError, match=message):
+        runs_of(kind)
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [
+        (None, "NoneType, not a list of scores"),
+        (["secret"], "list, not a list of scores"),
+        ([[0.1, 0.9]], "1 x 2 scores for 1 writings"),
+        ([float("nan")], "NaN"),
+    ],
+)
+def test_bad_scores_are_refused(returned, message):
+    with pytest.raises(BadOutput, match=message):
+        scores(runs_of(lambda writings: returned), "x")
+
+
+def test_a_failed_try_leaves_no_trace_in_the_state():
+    failures = [OSError()]
+
+    def score(writings, states):
+        states[0]["seen"] = states[0].get("seen", 0) + 1
+        if states[0]["seen"] == 2 and failures:
+            raise failures.pop()
+        return [states[0]["seen"]]
+
+    assert play(runs_of(score), [user("a", "x", "x", "x")]) == [[1], [2], [3]]
+
+
+def test_an_async_scorer_that_exits_does_not_take_the_loop_down():
+    async def score(writings):
+        return [len(writings[0].text) or sys.exit()]
+
+    runs = runs_of(score)
+    with pytest.raises(RuntimeError):
+        scores(runs, "")
+    assert scores(runs, "xx") == [2]
+
+
+def test_tuning_sees_only_held_out_scores_and_the_last_fit_sees_everyone():
+    write("m.py", LEARNER)
+    api.train(USERS, runs_of("m.py:Model", {"kind": "threshold"}))
+    runs = load_models(Path("models"))
+    assert runs.runs[0].policy.threshold < 100
+    assert scores(runs, "x") == [106]
+
+
+def test_a_new_training_reads_no_score_of_the_old_one():
+    write("m.py", LEARNER)
+    for users in (USERS, USERS[:4]):
+        api.train(users, runs_of({"kind": "m.py:Model", "cache": True}))
+        assert scores(load_models(Path("models")), "x") == [100 + len(users)]
+
+
+def test_a_class_may_store_itself():
+    write(
+        "m.py",
+        LEARNER
+        + """
+    def save(self, folder):
+        (folder / "seen").write_text(" ".join(self.seen))
+    @classmethod
+    def load(cls, folder):
+        model = cls()
+        model.seen = (folder / "seen").read_text().split()
+        return model
+""",
+    )
+    api.train(USERS, runs_of("m.py:Model"))
+    assert scores(load_models(Path("models")), "x") == [106]
+    assert not list(Path("models").rglob("*.pickle"))
+
+
+@pytest.mark.parametrize("kind", ["ours/model.py:Model", "ours.model:Model"])
+def test_models_move_with_their_project(kind):
+    write("before/ours/model.py", LEARNER)
+    api.train(USERS, runs_of(kind, folder="before"), "before/models")
+    fingerprints = load_models(Path("before/models")).fingerprints()
+    Path("before").rename("after")
+    runs = load_models(Path("after/models"))
+    assert scores(runs, "x") == [106]
+    assert runs.fingerprints() == fingerprints
+
+
+def test_a_class_from_a_notebook_is_stored_and_loaded(monkeypatch):
+    notebook = type(sys)("__main__")
+    monkeypatch.setitem(sys.modules, "__main__", notebook)
+    exec(LEARNER, vars(notebook))
+    api.train(USERS, runs_of(notebook.Model))
+    assert scores(load_models(Path("models")), "x") == [106]
+
+
+def test_a_class_from_a_script_is_loaded_by_another_program(monkeypatch):
+    write("script.py", LEARNER)
+    with monkeypatch.context() as patch:
+        script = type(sys)("__main__")
+        script.__file__ = str(Path("script.py").resolve())
+        patch.setitem(sys.modules, "__main__", script)
+        exec(LEARNER, vars(script))
+        api.train(USERS, runs_of(script.Model))
+    assert scores(load_models(Path("models")), "x") == [106]
+
+
+def test_a_lambda_cannot_be_stored():
+    with pytest.raises(InputError, match="define it at the top"):
+        api.train(USERS, runs_of(lambda writings: [0] * len(writings)))
