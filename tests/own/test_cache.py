@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from erisk_bot import api
 from erisk_runs.stage import Batch
 from tests.own.support import play, runs_of, scores, user, write
 
@@ -42,6 +43,15 @@ def test_a_slow_scorer_scores_a_corpus_once():
     assert scored() == []
     play(runs_of(slow | {"cache": False}), USERS)
     assert len(scored()) == 5
+
+
+def test_a_replay_of_the_models_reads_what_training_scored():
+    write("m.py", LOGGED)
+    users = [user(f"u{n}", "x", "xx", label=n % 2) for n in range(4)]
+    api.train(users, cached())
+    assert len(scored()) == 8
+    api.replay(users)
+    assert scored() == []
 
 
 def test_an_interrupted_round_carries_on():

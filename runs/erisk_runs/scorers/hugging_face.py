@@ -9,11 +9,10 @@ from pydantic import Field, ValidationInfo, field_validator
 from erisk_runs.cache import CachedScorer, beside_runs_file, digest_of, files_in
 from erisk_runs.encoders._hub import loading
 from erisk_runs.errors import InputError, some, suggest
+from erisk_runs.sentences.network import TOKENS_A_PASS, TOKENS_A_PASS_ON_GPU
 from erisk_runs.stage import Batch, Step
 
 USUAL_TOKENS = 512
-TOKENS_A_PASS = {"cpu": 1024}
-TOKENS_A_PASS_ON_GPU = 16_384
 
 
 class HuggingFace(CachedScorer):
