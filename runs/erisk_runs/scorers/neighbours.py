@@ -1,0 +1,122 @@
+"""NLP-UNED's classifier: a writing is judged by its nearest training writings."""
+
+from pathlib import Path
+
+import numpy as np
+import structlog
+from pydantic import Field, model_validator
+
+from erisk_runs.encoders.exemplars import Exemplars
+from erisk_runs.progress import track
+from erisk_runs.search import IndexKind, new_index
+from erisk_runs.search.index import Index
+from erisk_runs.search.recall import REQUIRED, least_effort, recall
+from erisk_runs.stage import Batch, Floats, Output, Reason, Stage, Step
+from erisk_runs.training import Training
+from erisk_runs.uned.validation import scores
+from erisk_runs.uned.vote import KS, Poll, best_quorum, quorums
+
+CALIBRATION_WRITINGS = 1000
+
+log = structlog.get_logger()
+
+
+class Neighbours(Stage):
+    """Its output has two columns: the score, and 1 if at least `j` of `k` neighbours are positive.
+
+    The score is 2 less the mean cosine distance to the positive neighbours, or 0 without any.
+    """
+
+    exemplars: Exemplars
+    index: IndexKind = "annoy"
+    k: int | None = Field(None, ge=1, le=200)
+    j: int | None = Field(None, ge=1, le=200)
+    effort: int | None = Field(None, ge=1, le=1_000_000)
+    _index: Index
+
+    @model_validator(mode="after")
+    def _fits(self) -> "Neighbours":
+        if self.k and self.j and self.j > self.k:
+            raise ValueError("'j' cannot be more than 'k'")
+        return self
+
+    @property
+    def needs_training(self) -> bool:
+        return True
+
+    def step(self, batch: Batch) -> Step:
+        assert self.k and self.j and self.effort
+        labels = self.exemplars.bank.positive
+        poll = Poll.take(self._index, labels, batch.inputs[0], self.k, self.effort)
+        return Step(poll.verdicts(self.j))
+
+    def fit(self, training: Training) -> Output:
+        queries = training.output(self.exemplars)
+        # Exact search chooses k and j, so that runs which differ in their index share them.
+        ks = [self.k] if self.k else [k for k in KS if k >= (self.j or 1)] or [self.j or 1]
+        true = self._poll(self._fold_indexes("exact", training.seed), queries, max(ks))
+        tried = quorums(true, training, ks, self.j)
+        best = best_quorum(tried)
+        self.k, self.j = best.k, best.j
+        votes = [scores(quorum, training) | {"chosen": quorum is best} for quorum in tried]
+        training.note(self, "the vote, on held-out users", votes)
+
+        self._index = _built(self.index, self.exemplars.bank.vectors, training.seed)
+        indexes = self._fold_indexes(self.index, training.seed)
+        self.effort = self.effort or self._calibrate(indexes, training, best.k)
+        poll = self._poll(indexes, queries, best.k, self.effort)
+        written = queries.any(axis=1)
+        found = recall(poll.distances[written], true.distances[written, : best.k])
+        if found < REQUIRED:
+            log.warning("the index misses many neighbours; raise its effort", recall=found)
+        row = {"index": self.index, "effort": self.effort, "recall": found}
+        training.note(self, f"share of held-out writings' {best.k} true neighbours found", [row])
+        return poll.verdicts(best.j)
+
+    def save(self, folder: Path) -> None:
+        self._index.save(folder / "index")
+
+    def load(self, folder: Path) -> None:
+        self._index = new_index(self.index, self.exemplars.bank.vectors)
+        self._index.load(folder / "index")
+
+    def explain(self, batch: Batch) -> list[Reason]:
+        """The neighbours, weighted by closeness: the score is the mean over the positive ones."""
+        assert self.k and self.effort
+        if not batch.inputs[0].any():
+            return []
+        items, distances = self._index.search(batch.inputs[0], self.k, self.effort)
+        return [
+            Reason("neighbour", self.exemplars.captions[item], 2 - float(distance))
+            for item, distance in zip(items[0], distances[0], strict=True)
+        ]
+
+    def _fold_indexes(self, kind: IndexKind, seed: int) -> list[Index]:
+        return [_built(kind, bank.vectors, seed) for bank, _ in self.exemplars.held_out]
+
+    def _poll(self, indexes: list[Index], queries: Floats, k: int, effort: int = 0) -> Poll:
+        """Every training writing's neighbours, in the fold that left its author out."""
+        poll = Poll.blank(len(queries), k)
+        folds = list(zip(indexes, self.exemplars.held_out, strict=True))
+        for index, (bank, rows) in track(folds, "searching"):
+            poll.put(rows, Poll.take(index, bank.positive, queries[rows], k, effort))
+        return poll
+
+    def _calibrate(self, indexes: list[Index], training: Training, k: int) -> int:
+        """The effort that is enough for the index of every fold, and for the final one."""
+        queries = training.output(self.exemplars)
+        random = np.random.default_rng(training.seed)
+        rows = random.permutation(np.flatnonzero(queries.any(axis=1)))
+        samples = [
+            queries[rows[np.isin(rows, fold.rows)][:CALIBRATION_WRITINGS]]
+            for fold in self.exemplars.held_out
+        ]
+        samples.append(training.play(self.exemplars, np.sort(rows[:CALIBRATION_WRITINGS])))
+        pairs = zip([*indexes, self._index], samples, strict=True)
+        return max(least_effort(index, sample, k) for index, sample in pairs if len(sample))
+
+
+def _built(kind: IndexKind, vectors: Floats, seed: int) -> Index:
+    index = new_index(kind, vectors)
+    index.build(seed)
+    return index
