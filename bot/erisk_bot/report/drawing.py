@@ -45,6 +45,9 @@ _STYLE: Any = {
     "ytick.major.size": 0,
     "lines.linewidth": 1.7,
     "legend.frameon": False,
+    "legend.markerscale": 1.6,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.06,
 }
 _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 

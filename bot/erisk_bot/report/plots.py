@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from erisk_bot.report.campaigns import Campaign
-from erisk_bot.report.drawing import DOT_AT_END, Plot, delay_axis, legend, pen, plain_ticks
+from erisk_bot.report.drawing import DOT_AT_END, Plot, colour, delay_axis, legend, pen, plain_ticks
 from erisk_bot.report.results import Result
 from erisk_bot.report.text import one_line
 from erisk_bot.report.trajectories import trajectories
@@ -70,7 +71,7 @@ def _steps(
             deadlines = np.union1d(delays[delays > 0], ends)
             heights = curve(np.where(delays <= deadlines[:, None], delays, NO_ALERT))
             axes.step(deadlines, heights, where="post", **pen(result.place), **DOT_AT_END)
-        delay_axis(axes, results, (1, 2, 5))
+        delay_axis(axes, results, (1, 3))
         axes.set_title(title)
         axes.set_ylim(0, top or max(axes.get_ylim()[1], 1))
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=not top, steps=[1, 2, 5, 10]))
@@ -79,11 +80,12 @@ def _steps(
 
 def _timing(campaigns: Sequence[Campaign]) -> Plot:
     def draw(figure: Figure) -> None:
+        dots: Any = {"markersize": 4, "markeredgewidth": 0, "alpha": 0.7}
         deciding, whole = figure.subplots(1, 2, sharex=True, sharey=True)
         for place, campaign in enumerate(campaigns):
             for axes, seconds in ((deciding, campaign.deciding), (whole, campaign.cycles)):
                 seconds = np.maximum(seconds, 1e-5)  # a clock can be set back
-                axes.plot(campaign.numbers, seconds, linewidth=0.8, **pen(place), **DOT_AT_END)
+                axes.plot(campaign.numbers, seconds, ".", color=colour(place), **dots)
         for axes, title in ((deciding, "Deciding"), (whole, "The whole round")):
             axes.set(title=title, xlabel="round", yscale="log")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

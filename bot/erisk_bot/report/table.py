@@ -22,7 +22,7 @@ class Column:
     def show(self, value: float | None) -> str:
         if value is None:
             return "\N{EN DASH}"
-        return format(value, self.spec).replace("-", "\N{MINUS SIGN}")
+        return format(value, self.spec).removesuffix(".0").replace("-", "\N{MINUS SIGN}")
 
 
 @dataclass(frozen=True)

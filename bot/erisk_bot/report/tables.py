@@ -28,7 +28,7 @@ def tables_of(results: Sequence[Result], offset: int) -> list[Table]:
 
 
 def _decisions(results: Sequence[Result], offset: int) -> Table:
-    columns = [Column(m, head, "g" if m == "latency" else ".3f") for m, head in DECISIONS.items()]
+    columns = [Column(m, head, ".1f" if m == "latency" else ".3f") for m, head in DECISIONS.items()]
     caption = (
         f"The official decision metrics, the best in bold. {_INTERVALS}{_shifted(offset)} "
         "They are comparable with eRisk results only on the same collection."
@@ -104,7 +104,7 @@ def _alerts(results: Sequence[Result], offset: int) -> Table:
             counts["missed"] = (~alerted & positive).sum()
         cells = [Cell(Column(k.replace(" ", "_"), k, ",d"), int(n)) for k, n in counts.items()]
         delay = float(np.median(result.delays[alerted])) + offset if alerted.any() else None
-        return Row(result, [*cells, Cell(Column("median_delay", "median delay", "g"), delay)])
+        return Row(result, [*cells, Cell(Column("median_delay", "median delay", ".1f"), delay)])
 
     caption = f"Users alerted on, and the median delay of all alerts.{_shifted(offset)}"
     return Table("alerts", "Alerts", caption, [row(result) for result in results])
