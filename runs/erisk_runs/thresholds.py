@@ -27,10 +27,20 @@ def best_threshold(signal: Floats, cohort: Cohort, goal: Goal) -> Choice:
     thresholds = _candidates(signal, cohort)
     delays = cohort.delays(signal, thresholds)
     merits = merit(goal, delays, cohort.positive)
-    smooth = gaussian_filter1d(merits, sigma=len(thresholds) / 30, mode="nearest")
+    reach = _reach(goal, float(merit("f1", delays, cohort.positive).max()))
+    smooth = gaussian_filter1d(merits, sigma=reach * len(thresholds), mode="nearest")
     best = np.flatnonzero(smooth >= smooth.max() - 1e-12)
     pick = best[len(best) // 2]
     return Choice(float(thresholds[pick]), float(smooth[pick]), delays[pick], len(thresholds))
+
+
+def _reach(goal: Goal, best_f1: float) -> float:
+    """The share of the thresholds to smooth over.
+
+    The more the classes overlap, the more of the curve is chance, while smoothing a clean gap
+    would only move the threshold out of it. ERDE's curve is flatter and takes more.
+    """
+    return float(np.clip(1 - best_f1, 0.02, 0.4)) * (0.25 if goal.startswith("erde") else 0.1)
 
 
 def _candidates(signal: Floats, cohort: Cohort) -> Floats:

@@ -1,1 +1,1 @@
-"""What the linear scorers share. Playing a campaign needs only numpy and scipy.sparse."""
+"""What the linear scorers share. Only fitting imports more than numpy and safetensors."""

@@ -1,35 +1,38 @@
-"""Logistic regression on dense or sparse rows."""
+"""Logistic regression. A model is its coefficients followed by its intercept."""
 
 import numpy as np
 
-from erisk_runs.cohort import Cohort
-from erisk_runs.stage import Bools, Floats, Ints, Output
+from erisk_runs.stage import Bools, Floats, Output
 
 
 def fit_logistic(
-    features: Output, labels: Bools, weights: Floats, penalty: float, steps: int = 30
+    features: Output, labels: Bools, weights: Floats, penalty: float, *, rising: bool = False
 ) -> Floats:
-    """The coefficients, then the intercept, that minimise the log loss plus an L2 penalty."""
+    """Minimise the log loss plus an L2 penalty. `rising` keeps every coefficient above zero."""
     from scipy.optimize import minimize
-    from scipy.special import expit
 
     def loss(model: Floats) -> tuple[float, Floats]:
         logits, slopes = apply(model, features), model[:-1]
-        errors = (weights * (expit(logits) - labels)).astype(features.dtype)
-        value = weights @ (np.logaddexp(0, logits) - labels * logits)
+        errors = (weights * (sigmoid(logits) - labels)).astype(features.dtype)
         gradient = np.append(features.T @ errors + penalty * slopes, errors.sum())
-        return value + penalty / 2 * slopes @ slopes, gradient
+        return log_loss(logits, labels, weights) + penalty / 2 * slopes @ slopes, gradient
 
-    start, options = np.zeros(features.shape[1] + 1), {"maxiter": steps, "ftol": 1e-7}
-    return np.asarray(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
+    width = features.shape[1]
+    bounds = [(1e-3, None)] * width + [(None, None)] if rising else None
+    options = {"maxiter": 50, "ftol": 1e-7}
+    start = np.zeros(width + 1)
+    return np.asarray(
+        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    )
 
 
 def apply(model: Floats, features: Output) -> Floats:
     return np.asarray(features @ model[:-1].astype(features.dtype, copy=False) + model[-1])
 
 
-def balanced(cohort: Cohort, rows: Ints) -> Floats:
-    """Weights that give each class a half, and a long history less than its share of writings."""
-    owners = cohort.owner[rows]
-    weights, labels = cohort.lengths[owners] ** -0.5, cohort.positive[owners].astype(int)
-    return np.asarray(weights / np.bincount(labels, weights)[labels] / 2)
+def log_loss(logits: Floats, labels: Bools, weights: Floats) -> float:
+    return float(weights @ (np.logaddexp(0, logits) - labels * logits))
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)

@@ -1,4 +1,4 @@
-"""Sublinear TF-IDF of token counts."""
+"""Sublinear TF-IDF of a CSR matrix of token counts."""
 
 import numpy as np
 
@@ -11,9 +11,10 @@ def rarity(counts: Output) -> Floats:
     return np.asarray(1 + np.log((1 + counts.shape[0]) / (1 + documents)), dtype=np.float32)
 
 
-def tfidf(counts: Output, weights: Floats, pivot: float = 0) -> Output:
-    """Rows of length one. A `pivot` leaves shorter those whose own length is not far above it."""
+def tfidf(counts: Output, weights: Floats, padding: float = 0) -> Output:
+    """Each row over its length. `padding` adds to the squared length, so short texts count less."""
     values = (1 + np.log(counts.data)) * weights[counts.indices]
-    rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-    values /= np.sqrt(np.bincount(rows, values**2) + pivot**2)[rows]
+    sizes = np.diff(counts.indptr)
+    squares = np.add.reduceat(values**2, counts.indptr[:-1][sizes > 0])
+    values /= np.repeat(np.sqrt(squares + padding), sizes[sizes > 0])
     return type(counts)((values, counts.indices, counts.indptr), counts.shape)

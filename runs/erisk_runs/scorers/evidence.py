@@ -1,15 +1,31 @@
-"""The log-odds that a user is at risk, from the evidence of all their writings so far."""
+"""The log-odds that a user is at risk, from the evidence of all their writings so far.
+
+Users at risk mostly write like anybody else, and now and then something telling. So the scorers'
+joint score is turned into the odds that a writing is telling, and what counts is how often a
+user's writings are.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import Field
 
-from erisk_runs.linear.logistic import apply, fit_logistic
-from erisk_runs.linear.scorer import LinearScorer
-from erisk_runs.stage import Batch, Floats, Ints, Output, Stage, Step, scores_of
+from erisk_runs.linear.examples import as_histories, as_writings
+from erisk_runs.linear.logistic import apply, fit_logistic, log_loss, sigmoid
+from erisk_runs.linear.scorer import Arrays, Learner
+from erisk_runs.progress import track
+from erisk_runs.stage import Batch, Bools, Floats, Ints, Output, Stage, Step, scores_of
 from erisk_runs.training import Training
 
+SURE = 3  # log-odds at which a writing counts as half a sure sign
+MOST_HINT = 4  # no single writing's hint counts for more
+FEW, MANY = 5, 50  # ordinary writings that a user's rates start from
+RECENT = 30  # writings
+START = [0.0] * 4  # a state: writings seen, and the sums of hints, signs and recent signs
+FEATURES = ("hints", "signs, in a few writings", "signs, in many writings", "recent signs")
 
-class Evidence(LinearScorer):
+
+class Evidence(Learner):
     scorers: list[Stage] = Field(min_length=1)
 
     @property
@@ -17,27 +33,82 @@ class Evidence(LinearScorer):
         return True
 
     def step(self, batch: Batch) -> Step:
-        sums = np.array([state or [0.0] * 3 for state in batch.states]) + self._terms(batch.inputs)
-        return Step(apply(self._arrays["model"], _features(sums)), sums.tolist())
+        arrays, sums = self._arrays, np.array([state or START for state in batch.states])
+        sums = _add(sums, _terms(_table(batch.inputs), arrays) - arrays["usual"])
+        return Step(apply(arrays["model"], _features(sums)), sums.tolist())
 
     def fit(self, training: Training) -> Output:
-        outputs = [training.output(scorer) for scorer in self.scorers]
-        scores = np.column_stack([scores_of(output) for output in outputs])
-        self._arrays = {"centre": scores.mean(axis=0), "spread": scores.std(axis=0) + 1e-9}
-        sums = np.concatenate([h.cumsum(axis=0) for h in training.by_user(self._terms(outputs))])
-        self._arrays["model"], held_out = self.cross_fit(_features(sums), training)
+        scores = _table([training.output(scorer) for scorer in self.scorers])
+        held_out = np.empty(len(scores))
+        for seen, held in track(list(training.splits()), "folds"):
+            held_out[held] = _learn(scores, training, seen)[1][held]
+        self._arrays, _ = _learn(scores, training, np.arange(len(scores)))
+        pulls = zip(FEATURES, self._arrays["pulls"].tolist(), strict=True)
+        table = [{"evidence": name, "weight": pull} for name, pull in pulls]
+        training.note(self, "log-odds for each standard deviation", table)
         return held_out
 
-    def learn(self, features: Output, training: Training, rows: Ints) -> Floats:
-        labels = training.positive[training.owner[rows]]
-        return fit_logistic(features[rows], labels, 1 / (training.position[rows] + 3), 0.1, 100)
 
-    def _terms(self, outputs: Output) -> Floats:
-        scores = np.column_stack([scores_of(output) for output in outputs])
-        z = ((scores - self._arrays["centre"]) / self._arrays["spread"]).mean(axis=1)
-        return np.column_stack([np.ones(len(z)), z, 4 * np.tanh(np.logaddexp(0, 2 * z - 4) / 4)])
+def _table(outputs: Sequence[Output]) -> Floats:
+    return np.column_stack([scores_of(output) for output in outputs])
+
+
+def _terms(scores: Floats, arrays: Arrays) -> Floats:
+    """Each writing's hint, which starts low on the scale, and its sign, which starts high."""
+    telling = apply(arrays["telling"], scores)
+    hint = MOST_HINT * np.tanh(np.logaddexp(0, telling) / MOST_HINT)
+    return np.column_stack([hint, sigmoid(telling - SURE)])
+
+
+def _add(sums: Floats, terms: Floats) -> Floats:
+    return sums * [1, 1, 1, 1 - 1 / RECENT] + np.c_[np.ones(len(terms)), terms, terms[:, 1]]
 
 
 def _features(sums: Floats) -> Floats:
-    seen = sums[:, :1]
-    return np.hstack([sums / (seen + 5), sums / (seen + 50)])
+    seen, hints, signs, recent = sums.T
+    return np.c_[hints / (seen + FEW), signs / (seen + FEW), signs / (seen + MANY), recent]
+
+
+def _learn(scores: Floats, training: Training, rows: Ints) -> tuple[Arrays, Floats]:
+    """What these rows teach, and the log-odds that it gives after every row of the cohort."""
+    arrays = {"telling": _telling(scores[rows], *as_writings(training, rows))}
+    terms = _terms(scores, arrays)
+    arrays["usual"] = terms[rows].mean(axis=0)
+    terms -= arrays["usual"]
+    sums, trail = np.tile(START, (len(training.lengths), 1)), np.empty((len(terms), len(START)))
+    for users, written in training.rounds:
+        trail[written] = sums[users] = _add(sums[users], terms[written])
+    features, (labels, weights) = _features(trail), as_histories(training, rows)
+    spread = _nonzero(np.sqrt(np.average(features[rows] ** 2, axis=0, weights=weights)))
+    model = fit_logistic(features[rows] / spread, labels, weights, penalty=1, rising=True)
+    arrays |= {"pulls": model[:-1], "model": model / np.append(spread, 1)}
+    return arrays, apply(arrays["model"], features)
+
+
+def _telling(scores: Floats, labels: Bools, weights: Floats) -> Floats:
+    """A model of the log-odds that a writing is telling, in which all scorers have an equal say.
+
+    The odds that its author is at risk are those of an ordinary writing, plus a part that grows
+    exponentially with the score. That part over the first is the odds that it is telling.
+    """
+    from scipy.optimize import minimize
+
+    says = 1 / _nonzero(scores.std(axis=0))
+    says /= _nonzero((scores @ says).std())
+    centre = (scores @ says).mean()
+    # Writings of one class and nearly one score are fitted as one.
+    steps = np.round((scores @ says - centre) * 10).astype(int)
+    groups, group = np.unique(2 * steps + labels, return_inverse=True)
+    levels, labels, weights = groups // 2 / 10, groups % 2 == 1, np.bincount(group, weights)
+
+    def loss(guess: Floats) -> float:
+        slope, shift, ordinary = guess
+        return log_loss(ordinary + np.logaddexp(0, slope * levels + shift), labels, weights)
+
+    bounds = [(0.5, 4), (-10, 5), (-1.5, 0)]
+    slope, shift, _ = minimize(loss, [1.5, -3, -0.2], bounds=bounds, tol=1e-10).x
+    return np.append(slope * says, shift - slope * centre)
+
+
+def _nonzero(spread: Floats) -> Floats:
+    return np.where(spread > 1e-9, spread, 1)

@@ -1,14 +1,18 @@
 """Logistic regression on a writing's vector."""
 
+from functools import partial
+
 from pydantic import Field
 
-from erisk_runs.linear.logistic import apply, balanced, fit_logistic
-from erisk_runs.linear.scorer import LinearScorer
-from erisk_runs.stage import Batch, Floats, Ints, Output, Stage, Step
+from erisk_runs.linear.logistic import apply
+from erisk_runs.linear.scorer import Learner, cross_fit, fit_writings
+from erisk_runs.stage import Batch, Output, Stage, Step
 from erisk_runs.training import Training
 
 
-class Meaning(LinearScorer):
+class Meaning(Learner):
+    """How much a writing's vector is like those of users at risk."""
+
     encoder: Stage
     penalty: float = Field(1e-3, gt=0)
 
@@ -16,10 +20,8 @@ class Meaning(LinearScorer):
         return Step(apply(self._arrays["model"], batch.inputs[0]))
 
     def fit(self, training: Training) -> Output:
-        model, scores = self.cross_fit(training.output(self.encoder), training)
+        vectors = training.output(self.encoder)
+        learn = partial(fit_writings, vectors, training, penalty=self.penalty)
+        model, scores = cross_fit(learn, vectors, training)
         self._arrays = {"model": model}
         return scores
-
-    def learn(self, features: Output, training: Training, rows: Ints) -> Floats:
-        labels = training.positive[training.owner[rows]]
-        return fit_logistic(features[rows], labels, balanced(training, rows), self.penalty)
