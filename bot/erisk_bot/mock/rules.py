@@ -3,7 +3,6 @@
 import math
 import random
 import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +22,7 @@ class MockCampaign:
         self.behaviour = behaviour
         self.number = behaviour.first_round
         self.stored: dict[tuple[int, int], bytes] = {}
-        self.duplicates: Counter[str] = Counter()  # by whether the round was "open" or "complete"
+        self.duplicates = 0
         self._keep = keep
         self._starts = _starts([user for user in users if user.writings], behaviour)
         self.end = max((start + len(user.writings) for user, start in self._starts), default=0)
@@ -53,7 +52,7 @@ class MockCampaign:
         if run not in self._answers:
             self._store(run, body)
         else:
-            self.duplicates["open" if self._complete_at is None else "complete"] += 1
+            self.duplicates += 1
             match self.behaviour.duplicates:
                 case Duplicates.REFUSE:
                     return 400, b'{"error": "this run has answered already"}'

@@ -1,0 +1,147 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from erisk_bot import api
+from erisk_bot.exits import Exit
+from erisk_bot.mock.behaviour import Behaviour
+from erisk_bot.mock.server import MockServer
+from erisk_runs import InputError
+from tests.support import (
+    SCORER,
+    answers_in,
+    events_in,
+    settings_for,
+    stored_by,
+    wait_until,
+    write_runs,
+)
+
+
+@contextmanager
+def playing(runs, settings, **options):
+    with ThreadPoolExecutor() as pool:
+        ending = pool.submit(api.run, runs, settings=settings, max_seconds=120, **options)
+        yield
+        assert ending.result() is Exit.FINISHED
+
+
+def alarms():
+    try:
+        return " ".join(api.status()["alarms"])
+    except InputError:  # the journal is not there yet
+        return ""
+
+
+@pytest.fixture
+def webhook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.received, server.url = [], f"http://127.0.0.1:{server.server_port}/hook"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_broken_scorer_is_waited_for(users, runs, tmp_path, capsys):
+    api.replay(users, runs)
+    with MockServer(users, keep=True) as server:
+        api.run(runs, settings=settings_for(server), max_rounds=2)
+        (tmp_path / "broken").touch()
+        with playing(runs, settings_for(server)):
+            wait_until(lambda: "RuntimeError at" in alarms())
+            assert (api.status()["state"], server.campaign.number) == ("alarm", 2)
+            (tmp_path / "broken").unlink()
+    assert stored_by(server) == answers_in(tmp_path / "replay.db")
+    logged = capsys.readouterr().err
+    assert "model.py:6" in logged
+    assert "cannot take" not in logged  # the error's message quotes a writing
+
+
+def test_a_broken_scorer_is_passed_over_only_on_request(users, runs, tmp_path):
+    with MockServer(users, keep=True) as server:
+        api.run(runs, settings=settings_for(server), max_rounds=2)
+        (tmp_path / "broken").touch()
+        assert api.run(runs, settings=settings_for(server), carry_on=True) is Exit.FINISHED
+    assert stored_by(server)[5, 0] == stored_by(server)[1, 0]
+    assert api.status()["skipped_writings"] == sum(len(user.writings) - 2 for user in users)
+
+
+def test_a_bad_writing_alone_in_its_round_is_skipped_after_a_resume(users, tmp_path, journal):
+    users = [users[0], replace(users[1], writings=users[1].writings[:2])]
+    picky = SCORER.replace('os.path.exists("broken")', "writings[0].number == 4")
+    runs = write_runs(tmp_path, scorer=picky)
+    with MockServer(users, keep=True) as server:
+        api.run(runs, settings=settings_for(server), max_rounds=4)
+        assert api.run(runs, settings=settings_for(server)) is Exit.FINISHED
+    stored = stored_by(server)
+    assert stored[3, 0] == stored[4, 0] != stored[5, 0]
+    assert [(e["round"], e["nick"]) for e in events_in(journal, "skip")] == [(4, "subject00")]
+
+
+def test_a_slow_scorer_raises_the_alarm_but_is_not_cut_off(users, tmp_path, webhook):
+    slow = SCORER.replace(
+        "    for writing",
+        "    while os.path.exists('slow'):\n        time.sleep(0.01)\n    for writing",
+    )
+    runs = write_runs(tmp_path, scorer="import time" + slow)
+    (tmp_path / "slow").touch()
+    with MockServer(users) as server:
+        with playing(runs, settings_for(server, stall_seconds=0.3, notify_url=webhook.url)):
+            wait_until(lambda: webhook.received)
+            assert not api.status()["healthy"]
+            (tmp_path / "slow").unlink()
+        with pytest.raises(InputError):
+            api.run(runs, settings=settings_for(server, runs=2, notify_url=webhook.url))
+    events = [message["event"] for message in webhook.received]
+    assert (events[0], events[-2:]) == ("alarm", ["finish", "failure"])
+    assert "stalled" in webhook.received[0]["text"]
+
+
+def test_more_runs_registered_than_configured(users, tmp_path):
+    with MockServer(users, Behaviour(runs=3)) as server:
+        with playing(write_runs(tmp_path, 2), settings_for(server, runs=2), max_rounds=None):
+            wait_until(lambda: "registered more runs" in alarms())
+            assert (server.campaign.duplicates, api.status()["held_answers"]) == (0, [])
+            server.campaign.behaviour = Behaviour(runs=2)
+            server.campaign._complete_at = 0
+        assert api.status()["alarms"] == []
+
+
+def test_a_run_that_is_refused_while_rounds_advance(users, tmp_path, journal):
+    with MockServer(users, Behaviour(runs=2), keep=True) as server:
+        api.run(write_runs(tmp_path, 3), settings=settings_for(server, runs=3))
+    assert stored_by(server) == {key: a for key, a in answers_in(journal).items() if key[1] < 2}
+    assert "has not confirmed run 2" in events_in(journal, "alarm")[0]["message"]
+
+
+def test_a_refused_token_is_retried_once_the_campaign_has_begun(users, runs):
+    with MockServer(users) as server:
+        api.run(runs, settings=settings_for(server), max_rounds=1)
+        server.behaviour = Behaviour(token="revoked")
+        with playing(runs, settings_for(server)):
+            wait_until(lambda: "refuses the token" in alarms())
+            assert api.status()["retries"] >= 4
+            server.behaviour = Behaviour()
+
+
+def test_answers_that_the_server_forgot_are_resent_only_on_request(users, runs):
+    with MockServer(users, Behaviour(runs=6), keep=True) as server:
+        settings = settings_for(server, runs=5)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(api.run, runs, settings=settings, max_seconds=3)
+            wait_until(lambda: len(server.campaign.stored) == 5)
+            server.campaign = type(server.campaign)(users, Behaviour(), keep=True)
+        assert server.campaign.stored == {}
+        assert api.run(runs, settings=settings, resend=True) is Exit.FINISHED
+    assert len(server.campaign.stored) == 30

@@ -1,0 +1,99 @@
+"""One seeded campaign of faults and crashes, over real sockets, judged by what the server stored."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from erisk_bot.campaign.launch import launch
+from erisk_bot.campaign.options import Options
+from erisk_bot.exits import Exit
+from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
+from erisk_bot.mock.server import MockServer
+from erisk_runs import InputError
+from tests.support import TOKEN, events_in, make_users, settings_for, write_runs
+
+STEPS = ("polled", "decided", "committed", "tried", "posted", "marked")
+DEADLINE = 0.2
+
+
+class Crash(BaseException):
+    """Nothing in the bot catches it, and the next launch starts from the journal alone."""
+
+
+@dataclass
+class Verdict:
+    answers: int
+    wrong: int  # missing from the server, or not the calm campaign's
+    needless_duplicates: int
+    beyond: str | None  # which of the two cases that no client can settle came up
+    faults: Counter
+    crashes: Counter
+
+
+def behaviour_for(seed, hopeless=False):
+    """Seeds 0 to 11 cover every pair of readings. A `hopeless` server also stores late."""
+    draw = random.Random(seed)
+    return Behaviour(
+        runs=draw.choice([1, 2, 3, 5, 5, 5]),
+        token=TOKEN,
+        advance=list(Advance)[seed % 3],
+        duplicates=list(Duplicates)[seed % 4],
+        success=draw.choice(list(Success)),
+        first_round=draw.choice([0, 1]),
+        late_users=draw.choice([0, 0.4]),
+        fault_rate=draw.choice([0.05, 0.15, 0.3]),
+        mishaps=tuple(Mishap) if hopeless else Behaviour.mishaps,
+        lag_seconds=0.003,
+        slow_seconds=DEADLINE * 1.5,
+        outage_seconds=0.03,
+        retry_after_seconds=0,
+        seed=seed,
+    )
+
+
+def simulate(behaviour, folder, crash_at, rounds=6):
+    """`crash_at(step)` says whether to crash at that step of a round."""
+    threads = behaviour.seed % 5 < 2
+    users = make_users(rounds=rounds, threads=threads, seed=behaviour.seed)
+    runs, journal, crashes = write_runs(folder, behaviour.runs), folder / "campaign.db", Counter()
+    feed = "discussions" if threads else "writings"
+
+    def checkpoint(step):
+        if crash_at(step):
+            crashes[step] += 1
+            raise Crash
+
+    with MockServer(users, replace(behaviour, fault_rate=0), keep=True) as calm:
+        assert launch(settings_for(calm, feed=feed), folder / "calm.db", runs) is Exit.FINISHED
+    with MockServer(users, behaviour, keep=True) as server:
+        settings = settings_for(server, feed=feed, get_seconds=DEADLINE, post_seconds=DEADLINE)
+        ending = None
+        while ending is None:
+            try:
+                ending = launch(settings, journal, runs, None, Options(max_seconds=60), checkpoint)
+            except Crash:
+                continue
+            except InputError:  # the server skipped a round, which `wrong` counts
+                ending = Exit.MISCONFIGURED
+
+    expected, stored = calm.campaign.stored, server.campaign.stored
+    several = any(event["in_doubt"] > 1 for event in events_in(journal, "resend"))
+    duplicates, beyond = server.campaign.duplicates, None
+    if server.faults.counts[Mishap.LATE_STORE]:
+        beyond = "stored after the client had asked again"
+    elif several and duplicates and behaviour.duplicates is Duplicates.NEXT:
+        beyond = "several runs in doubt, and duplicates count for the next round"
+    wrong = sum(expected.get(key) != stored.get(key) for key in expected | stored)
+    return Verdict(
+        len(expected),
+        wrong + (ending is not Exit.FINISHED),
+        0 if several else duplicates,
+        beyond,
+        server.faults.counts,
+        crashes,
+    )
+
+
+def at_random(seed, rate=0.02):
+    draw = random.Random(seed)
+    return lambda step: draw.random() < rate
