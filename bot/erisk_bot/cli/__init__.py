@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from erisk_bot.cli import campaign, prepare, results
+from erisk_bot.cli import campaign, posts, prepare, results
 from erisk_bot.exits import Exit, Failure
 from erisk_runs import InputError
 
@@ -33,6 +33,7 @@ for command in (
     results.export,
 ):
     app.command()(command)
+app.add_typer(posts.app, name="posts")
 
 
 class _Interrupted(BaseException):
