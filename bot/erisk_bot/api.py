@@ -46,7 +46,7 @@ def train(
     corpus: CorpusSource,
     runs: Runs | Place = "default",
     models: Place | None = MODELS,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, Any] = {},
 ) -> fitting.Findings:
     """Fit and tune the runs, and add them to the models folder unless `models` is None."""
     runs = runs if isinstance(runs, Runs) else read_runs(runs, overrides)
@@ -66,13 +66,14 @@ def replay(
     models: Place | None = None,
     journal: Place = "replay.db",
     *,
+    overrides: Mapping[str, Any] = {},
     users: int | None = None,
     rounds: int | None = None,
     offset: int = 0,
     ranks_at: Sequence[int] = RANKS_AT,
 ) -> dict[str, Any]:
     """Play a corpus without a server, afresh, and give the official metrics."""
-    entry = Entry.load(runs, path_of(models))
+    entry = Entry.load(runs, path_of(models), overrides)
     with closing(entry.runs):
         corpus = corpus_of(corpus)
         chosen, truth = corpus.labelled(), corpus.truth

@@ -2,7 +2,8 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from erisk_runs.engine import Engine
 from erisk_runs.errors import some
 from erisk_runs.models import library_versions, load_models
 from erisk_runs.runs import Runs, relative
-from erisk_runs.runs_file import find_runs, read_runs
+from erisk_runs.runs_file import PRESETS, read_runs
 
 MODELS = Path("models")
 RunsSource = Runs | Path | str | None
@@ -22,14 +23,20 @@ RunsSource = Runs | Path | str | None
 @dataclass(frozen=True)
 class Entry:
     runs: Runs
-    file: Path | None = None  # the runs file, when they were not loaded from models
+    file: Path | str | None = None  # the runs file or preset, when they were read from one
+    overrides: Mapping[str, Any] = field(default_factory=dict)  # of that file's settings
 
     @classmethod
-    def load(cls, runs: RunsSource = None, models: Path | None = None) -> "Entry":
+    def load(
+        cls, runs: RunsSource = None, models: Path | None = None, overrides: Mapping[str, Any] = {}
+    ) -> "Entry":
         """The runs named, which must need no training, or else the newest models."""
-        if runs is None:
-            return cls(load_models(models or MODELS))
-        entry = cls(runs) if isinstance(runs, Runs) else cls(read_runs(runs), find_runs(runs))
+        if isinstance(runs, Path | str):
+            entry = cls(read_runs(runs, overrides), runs, overrides)
+        elif overrides:
+            raise InputError("--set goes with --runs; to change trained models, train them again")
+        else:
+            entry = cls(runs or load_models(models or MODELS))
         if untrained := entry.runs.untrained:
             raise InputError(
                 f"{entry.file or 'the runs'}: {some(untrained)} must be trained or have settings "
@@ -39,14 +46,23 @@ class Entry:
 
     @classmethod
     def resume(
-        cls, journal: JournalReader, runs: RunsSource = None, models: Path | None = None
+        cls,
+        journal: JournalReader,
+        runs: RunsSource = None,
+        models: Path | None = None,
+        overrides: Mapping[str, Any] = {},
     ) -> "Entry":
-        """The runs named, or else those that the journal began with, whatever was trained since."""
+        """The runs named, or else those that the journal began with, whatever was trained since.
+
+        The journal's own file is read with the overrides that it recorded.
+        """
         recorded, folder = journal.entry, journal.path.resolve().parent
-        if runs is not None:
-            return cls.load(runs)
-        if recorded["file"]:
-            return cls.load(folder / recorded["file"])
+        if runs is None and (file := recorded["file"]):
+            runs = file if file in PRESETS else folder / file
+        if isinstance(runs, Path | str) and _spelt(runs, folder) == recorded["file"]:
+            overrides = {**recorded["overrides"], **overrides}
+        if runs is not None or overrides:
+            return cls.load(runs, overrides=overrides)
         if not recorded["models"]:
             raise InputError(f"{journal.path} began with runs built in Python; pass them again")
         began = folder / recorded["models"]
@@ -64,7 +80,8 @@ class Entry:
         return {
             "runs": [run.name for run in self.runs.runs],
             "models": self.runs.models and relative(self.runs.models, folder),
-            "file": self.file and relative(self.file, folder),
+            "file": self.file and _spelt(self.file, folder),
+            "overrides": dict(self.overrides),
             "description": self.runs.describe(folder),
             "fingerprints": self.runs.fingerprints(),
             "libraries": library_versions(),
@@ -87,6 +104,11 @@ class Entry:
         good = next((w for w in recent if (w.number, w.nick) not in skipped), None)
         _, answers = next(journal.answers(since=last))
         return Engine(self.runs, answers, journal.states(), journal.writings, good)
+
+
+def _spelt(file: Path | str, folder: Path) -> str:
+    """A preset goes by its name, since another machine installs it elsewhere."""
+    return str(file) if str(file) in PRESETS else relative(Path(file), folder)
 
 
 def server_changes(recorded: dict[str, Any], settings: Settings) -> list[str]:

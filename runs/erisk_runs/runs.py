@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
+from erisk_runs.digests import digest_of
 from erisk_runs.metrics import Goal
 from erisk_runs.policies import Policy
 from erisk_runs.stage import Stage, in_order
@@ -100,18 +101,17 @@ class Runs:
 
 
 def fingerprint(stage: Stage) -> str:
-    """A digest of one stage's settings and of the contents of its files."""
+    """A digest of one stage's files, and of its settings but for those that it calls `neutral`."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, BaseModel) and not isinstance(value, Stage):
             return value.model_dump()
         return None  # inputs have their own fingerprints, and files count by their contents
 
-    digest = hashlib.sha256(orjson.dumps(stage.settings(lambda path: path.name), default=plain))
-    for path in stage.sources():
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    settings, neutral = stage.settings(lambda path: path.name), getattr(stage, "neutral", ())
+    telling = {name: value for name, value in settings.items() if name not in neutral}
+    spelt = orjson.dumps([telling, digest_of(stage.sources())], plain, orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(spelt).hexdigest()
 
 
 def relative(path: Path, folder: Path) -> str:

@@ -1,4 +1,4 @@
-"""Reading runs files. A preset is a runs file that ships in the package."""
+"""Reading runs files."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -13,10 +13,10 @@ from erisk_runs.kinds import KINDS, stage_class
 from erisk_runs.metrics import Goal
 from erisk_runs.own import OwnPolicy, OwnScorer, is_reference
 from erisk_runs.policies import POLICIES, Policy
+from erisk_runs.presets import PRESETS
 from erisk_runs.runs import Run, Runs, TrainingSettings
 from erisk_runs.stage import Stage, in_order
 
-PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 MOST_STAGES = 100
 
 Table = dict[str, Any]
@@ -50,7 +50,7 @@ def find_runs(source: str | Path) -> Path:
     return path
 
 
-def read_runs(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Runs:
+def read_runs(source: str | Path, overrides: Mapping[str, Any] = {}) -> Runs:
     """Read a preset or a file. `overrides` maps `STAGE.SETTING` or `training.SETTING` to values."""
     path = find_runs(source)
     with _at(str(source)):
@@ -58,13 +58,14 @@ def read_runs(source: str | Path, overrides: Mapping[str, Any] | None = None) ->
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise InputError(f"not a readable TOML file in UTF-8: {error}") from None
-        for key, value in (overrides or {}).items():
+        file = _validated(_File, document)
+        tables = file.stage | {"training": file.training}
+        for key, value in overrides.items():
             name, _, setting = key.rpartition(".")
-            tables = document.get("stage", {}) | {"training": document.setdefault("training", {})}
             if name not in tables:
                 raise InputError(f"cannot set '{key}': no stage '{name}'; {suggest(name, tables)}")
             tables[name][setting] = value
-        return build_runs(document, path.parent)
+        return build_runs(dict(file), path.parent)
 
 
 def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:

@@ -19,11 +19,13 @@ def admit(
 ) -> tuple[Entry, list[str]]:
     """The entry to play, and the changes to the journal's own that the options accept."""
     if journal is None or journal.last_round() is None:
-        entry, changes = Entry.load(runs, models), []
+        entry, changes = Entry.load(runs, models, options.overrides), []
     else:
         changes = _server_changes(journal, settings, options)
-        anew = options.accept_changes and models is not None
-        entry = Entry.load(runs, models) if anew else Entry.resume(journal, runs, models)
+        if options.accept_changes and runs is None and models is not None:
+            entry = Entry.load(None, models, options.overrides)
+        else:
+            entry = Entry.resume(journal, runs, models, options.overrides)
         changes += _run_changes(journal, entry, options)
     if len(entry.runs.runs) != settings.runs:
         raise InputError(
@@ -84,4 +86,5 @@ def _run_changes(journal: JournalReader, entry: Entry, options: Options) -> list
             f"code or settings have changed since {journal.path} began: {some(changes)}. Put "
             "them back, or pass --accept-changes to go on and have the change recorded"
         )
-    return changes
+    # An override that moves no score, such as an LLM's address, is only recorded.
+    return changes or [k for k, v in entry.overrides.items() if recorded["overrides"].get(k) != v]

@@ -21,10 +21,13 @@ from erisk_bot.cli.options import (
     Json,
     Models,
     Runs,
+    Set,
     Truth,
     corpus_from,
+    overrides,
 )
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
+from erisk_bot.text import one_line
 from erisk_runs import InputError
 
 Url = Annotated[str | None, Option(help="The server's base URL, instead of ERISK_URL.")]
@@ -41,6 +44,7 @@ AcceptServer = Annotated[
 
 def run(
     runs: Runs = None,
+    sets: Set = None,
     models: Models = None,
     journal: Journal = JOURNAL,
     url: Url = None,
@@ -85,6 +89,7 @@ def run(
         accept_server=accept_server,
         resend=resend,
         carry_on=carry_on,
+        overrides=overrides(sets),
     )
     ending = launch(settings, journal, runs, models, options)
     if worker.abandoned():  # a model library may abort if Python ends under its feet
@@ -95,6 +100,7 @@ def run(
 
 def check(
     runs: Runs = None,
+    sets: Set = None,
     models: Models = None,
     journal: Journal = JOURNAL,
     url: Url = None,
@@ -113,13 +119,18 @@ def check(
 
     logs.configure()
     if offline:
-        entry = Entry.load(runs, models)
+        entry = Entry.load(runs, models, overrides(sets))
         with closing(entry.runs):
             return show.facts(dict([check_strategy(entry)]))
     settings = read_settings(Settings, url=url, feed=feed, allow_http=allow_http or None)
-    options = Options(join_at=join_at, accept_changes=accept_changes, accept_server=accept_server)
+    options = Options(
+        join_at=join_at,
+        accept_changes=accept_changes,
+        accept_server=accept_server,
+        overrides=overrides(sets),
+    )
     for topic, finding in preflight(settings, journal, runs, models, options):
-        print(f"{topic:9} {show.printable(finding)}", flush=True)
+        print(f"{topic:9} {one_line(finding)}", flush=True)
     return None
 
 

@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
+import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -24,7 +25,12 @@ Columns = Annotated[
 Journal = Annotated[Path, Option(help="The journal's file.")]
 Models = Annotated[Path | None, Option(help="The models folder.  [default: models]")]
 Runs = Annotated[
-    str | None, Option(metavar="FILE", help="A runs file that needs no training, not the models.")
+    str | None,
+    Option(metavar="PRESET|FILE", help="Runs that need no training, instead of the models."),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="STAGE.SETTING=VALUE", help="Change a setting of what --runs names."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Offset = Annotated[int, Option(help="Add this to every alert's delay.")]
@@ -42,6 +48,18 @@ def pairs(given: list[str] | None, option: str) -> dict[str, str]:
         if "=" not in pair:
             raise InputError(f"{option} takes NAME=VALUE, not '{pair}'")
     return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in given or ())}
+
+
+def overrides(given: list[str] | None) -> dict[str, Any]:
+    """Values are read as a runs file would have them, but words need no quotes."""
+
+    def value(text: str) -> Any:
+        try:
+            return tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            return text
+
+    return {name: value(text) for name, text in pairs(given, "--set").items()}
 
 
 def numbers(given: str) -> list[int]:

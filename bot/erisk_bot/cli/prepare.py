@@ -1,8 +1,7 @@
 """Commands for the weeks before a campaign."""
 
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -18,15 +17,16 @@ from erisk_bot.cli.options import (
     Offset,
     RanksAt,
     Runs,
+    Set,
     Truth,
     corpus_from,
     numbers,
-    pairs,
+    overrides,
 )
+from erisk_bot.text import one_line
+from erisk_runs.presets import PRESETS
 
-Preset = Annotated[
-    str, Option(metavar="PRESET|FILE", help="default, strong, uned, baselines or a runs file.")
-]
+Preset = Annotated[str, Option(metavar="PRESET|FILE", help=f"{', '.join(PRESETS)} or a runs file.")]
 
 
 def demo(
@@ -70,7 +70,7 @@ def inspect(
     notes = summary.pop("notes")
     show.facts(summary)
     for note in notes:
-        print(f"note: {show.printable(note)}")
+        print(f"note: {one_line(note)}")
     return None
 
 
@@ -78,10 +78,7 @@ def train(
     corpus: Corpora,
     runs: Preset = "default",
     models: Models = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="STAGE.SETTING=VALUE", help="Change a setting of the runs."),
-    ] = None,
+    sets: Set = None,
     seed: Annotated[int | None, Option(help="Of the folds and of the models.")] = None,
     truth: Truth = None,
     columns: Columns = None,
@@ -90,8 +87,7 @@ def train(
     from erisk_bot import api
     from erisk_runs.runs_file import read_runs
 
-    overrides = {name: _value(text) for name, text in pairs(settings, "--set").items()}
-    chosen = read_runs(runs, overrides | ({} if seed is None else {"training.seed": seed}))
+    chosen = read_runs(runs, overrides(sets) | ({} if seed is None else {"training.seed": seed}))
     findings = api.train(corpus_from(corpus, truth, columns), chosen, models or "models")
     for title, rows in findings.tables.items():
         show.table(title, rows)
@@ -142,6 +138,7 @@ def tune(
 def replay(
     corpus: Corpora,
     runs: Runs = None,
+    sets: Set = None,
     models: Models = None,
     journal: Journal = Path("replay.db"),
     users: Annotated[int | None, Option(min=1, help="Only a fixed sample of so many.")] = None,
@@ -155,16 +152,15 @@ def replay(
     """Play a corpus without a server, and print the official metrics."""
     from erisk_bot import api
 
-    ranks, read = numbers(ranks_at), corpus_from(corpus, truth, columns)
     result = api.replay(
-        read, runs, models, journal, users=users, rounds=rounds, offset=offset, ranks_at=ranks
+        corpus_from(corpus, truth, columns),
+        runs,
+        models,
+        journal,
+        overrides=overrides(sets),
+        users=users,
+        rounds=rounds,
+        offset=offset,
+        ranks_at=numbers(ranks_at),
     )
     show.metrics(result, json)
-
-
-def _value(text: str) -> Any:
-    """A value as a runs file would have it; words need no quotes."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text

@@ -19,6 +19,7 @@ from erisk_bot.cli.options import (
     numbers,
     pairs,
 )
+from erisk_bot.text import clipped, one_line
 from erisk_runs import InputError
 from erisk_runs.errors import suggest
 
@@ -138,12 +139,11 @@ def _show_history(found: "Explanation") -> None:
 
 def _show_writings(found: "Explanation") -> None:
     for moment, reasons in found.weightiest:
-        text = show.printable(moment.writing.content)
-        text = text if len(text) <= 300 else text[:297] + "..."
+        text = clipped(one_line(moment.writing.content), 300)
         print(f"  round {moment.writing.number}, score {moment.score:.3f}: {text}")
         words = [f"{r.text} {r.weight:+.2f}" for r in reasons if r.kind == "word"]
         lines = [f"words: {', '.join(words)}"] if words else []
         lines += [f"{r.kind} ({r.weight:.2f}): {r.text}" for r in reasons if r.kind != "word"]
         for line in lines:
-            print(f"      {show.printable(line)}")
+            print(f"      {one_line(line)}")
     print()

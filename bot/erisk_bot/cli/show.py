@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from erisk_bot.headings import DECISIONS, RANKINGS
+from erisk_bot.text import one_line
 
 
 def as_json(result: Any) -> None:
@@ -21,7 +22,7 @@ def table(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
         words = any(isinstance(row.get(key), str) for row in rows)
         width = max(map(len, cells))
         columns.append([text.ljust(width) if words else text.rjust(width) for text in cells])
-    print(printable(title))
+    print(one_line(title))
     for line in zip(*columns, strict=True):
         print("  " + "  ".join(line).rstrip())
     print()
@@ -48,18 +49,15 @@ def metrics(result: Mapping[str, Any], json: bool) -> None:
 
 def cell(value: Any, key: str = "") -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{printable(str(name))} {cell(item)}" for name, item in value.items())
+        return ", ".join(
+            f"{one_line(str(name))} {cell(item, name)}" for name, item in value.items()
+        )
     if isinstance(value, list):
         return ", ".join(map(cell, value)) or "none"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:g}" if key == "latency" else f"{value:.3f}"
+        return f"{value:,g}" if key in {"latency", "median"} else f"{value:.3f}"
     if isinstance(value, int):
         return f"{value:,}"
-    return "-" if value is None else printable(str(value))
-
-
-def printable(text: str) -> str:
-    """People's text on one line, with nothing in it that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "-" if value is None else one_line(str(value))

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from erisk_bot.report.results import Result
-from erisk_bot.report.text import clipped
+from erisk_bot.text import clipped
 
 WIDTH = 10.0  # inches
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b05fa0", "#e69f00", "#3b4252", "#56b4e9")

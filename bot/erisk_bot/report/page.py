@@ -10,8 +10,8 @@ from erisk_bot.report.drawing import Plot, colour
 from erisk_bot.report.provenance import duration, moment, provenance_of
 from erisk_bot.report.results import Result
 from erisk_bot.report.table import Table
-from erisk_bot.report.text import clipped, counted, printable
 from erisk_bot.report.users import quotes, user_rows
+from erisk_bot.text import clipped, counted, printable
 
 
 def as_html(

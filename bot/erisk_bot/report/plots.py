@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from erisk_bot.report.campaigns import Campaign
 from erisk_bot.report.drawing import DOT_AT_END, Plot, colour, delay_axis, legend, pen, plain_ticks
 from erisk_bot.report.results import Result
-from erisk_bot.report.text import one_line
 from erisk_bot.report.trajectories import trajectories
+from erisk_bot.text import one_line
 from erisk_runs.metrics import NO_ALERT, decision_metrics
 from erisk_runs.stage import Floats, Ints
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from erisk_bot.report.campaigns import Campaign
-from erisk_bot.report.text import one_line
+from erisk_bot.text import one_line
 from erisk_runs import InputError
 from erisk_runs.evaluation import Scoring
 from erisk_runs.stage import Bools, Floats, Ints

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from io import StringIO
 
 from erisk_bot.report.table import Table
+from erisk_bot.text import inert
 
 
 def as_csv(tables: Sequence[Table]) -> str:
@@ -13,13 +14,8 @@ def as_csv(tables: Sequence[Table]) -> str:
     writer.writerow(["table", "run", "minus", "metric", "rounds", "value", "low", "high"])
     for table in tables:
         for row in table.rows:
-            names = _inert(row.run.label), row.minus and _inert(row.minus.label)
+            names = inert(row.run.label), row.minus and inert(row.minus.label)
             for cell in row.cells:
                 interval = cell.interval or (None, None)
                 writer.writerow([table.name, *names, *cell.column.key, cell.value, *interval])
     return text.getvalue()
-
-
-def _inert(name: str) -> str:
-    """Spreadsheets run a cell that begins like a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from erisk_bot.report.results import Key, Result
-from erisk_bot.report.text import counted
+from erisk_bot.text import counted
 
 
 @dataclass(frozen=True)

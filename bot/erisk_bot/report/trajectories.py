@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from erisk_bot.report.drawing import DOT_AT_END, Plot, delay_axis, legend
 from erisk_bot.report.results import Result
-from erisk_bot.report.text import clipped
+from erisk_bot.text import clipped
 from erisk_runs.stage import Bools, Floats
 
 PANELS_IN_A_ROW = 3

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from erisk_runs.cache import digest_of
+from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError, suggest
 from erisk_runs.own.imports import import_file, import_local, module_files, python_sources
 from erisk_runs.own.waiting import resolved

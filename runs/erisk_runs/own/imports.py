@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from erisk_runs.cache import digest_of
+from erisk_runs.digests import digest_of
 
 _rested_on: dict[str, dict[Path, str]] = {}  # by module, its files' digests when it was imported
 

@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from pydantic import ValidationError
 
-from erisk_runs.cache import CachedScorer, digest_of, files_in
+from erisk_runs.cache import CachedScorer, files_in
+from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError
 from erisk_runs.own.code import Call, Code, place_of
 from erisk_runs.own.values import freeze, numbers, thaw

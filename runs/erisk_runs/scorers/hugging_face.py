@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from erisk_runs.cache import CachedScorer, beside_runs_file, digest_of, files_in
+from erisk_runs.cache import CachedScorer, beside_runs_file, files_in
+from erisk_runs.digests import digest_of
 from erisk_runs.encoders._hub import loading
 from erisk_runs.errors import InputError, some, suggest
 from erisk_runs.sentences.network import TOKENS_A_PASS, TOKENS_A_PASS_ON_GPU

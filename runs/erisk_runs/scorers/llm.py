@@ -10,7 +10,8 @@ import numpy as np
 import structlog
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
-from erisk_runs.cache import CachedScorer, digest_of
+from erisk_runs.cache import CachedScorer
+from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError, suggest
 from erisk_runs.own.child import SECRETS
 from erisk_runs.own.sample import WRITING

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
 
-from erisk_runs.cache import CachedScorer, ExistingPath, digest_of
+from erisk_runs.cache import CachedScorer, ExistingPath
+from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError
 from erisk_runs.own.child import Child
 from erisk_runs.own.imports import module_files, python_sources
