@@ -1,27 +1,21 @@
 """Remembering a slow scorer's output, writing by writing."""
 
-import hashlib
-import os
-import sqlite3
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import orjson
-import structlog
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from erisk_runs.runs import fingerprint
 from erisk_runs.stage import Batch, Stage, State, Step
+from erisk_runs.store import Store, key_of
 from erisk_runs.writing import Writing
 
 SLOW_SECONDS = 0.001  # for each writing; anything quicker is not worth storing
 _UNREAD = (".", "__pycache__")  # names of what changes by itself, such as .git
-
-log = structlog.get_logger()
 
 
 def beside_runs_file(path: Path | str, info: ValidationInfo) -> Path:
@@ -44,14 +38,6 @@ def files_in(path: Path) -> list[Path]:
     return sorted(path / f for f in inside if not any(p.startswith(_UNREAD) for p in f.parts))
 
 
-def digest_of(files: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in files:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
-
 class CachedScorer(Stage):
     """A scorer that may be slow. It works in small batches, and stores each as it ends."""
 
@@ -59,7 +45,7 @@ class CachedScorer(Stage):
     cache: bool | None = None  # by default, only batches that were slow
     files: list[ExistingPath] = Field(default_factory=list)  # others that decide the output
     neutral: ClassVar[tuple[str, ...]] = ("batch", "cache")  # settings that move no score
-    _store: "_Store | None" = None
+    _store: "_Scores | None" = None
     _opened: bool = False
 
     def score(self, batch: Batch) -> Step:
@@ -83,7 +69,7 @@ class CachedScorer(Stage):
         store = None if batch.probe else self._open()
         count, stateful = len(batch.writings), self.stateful
         keys = store.keys(batch, stateful) if store and store.used else []
-        found = store.read(keys) if store and keys else {}
+        found = store.recall(keys) if store and keys else {}
         missing = [row for row in range(count) if row not in found]
         for start in range(0, len(missing), self.batch):
             rows, began = missing[start : start + self.batch], time.perf_counter()
@@ -95,64 +81,39 @@ class CachedScorer(Stage):
             if store and (
                 self.cache or time.perf_counter() - began > SLOW_SECONDS * (len(rows) + 2)
             ):
-                store.write(
+                store.remember(
                     [keys[r] for r in rows] if keys else store.keys(part, stateful), results
                 )
         scores = np.array([found[row][0] for row in range(count)])
         return Step(scores, [found[row][1] for row in range(count)] if stateful else ())
 
-    def _open(self) -> "_Store | None":
+    def _open(self) -> "_Scores | None":
         if not self._opened:
             version = None if self.cache is False else self.version()
-            bare = self.model_copy(update=dict.fromkeys(self.neutral))
-            self._store = None if version is None else _Store(fingerprint(bare) + version)
+            self._store = None if version is None else _Scores(fingerprint(self) + version)
             self._opened = True
         return self._store
 
 
-class _Store:
-    """One scorer's file in the cache. Losing it loses only time, so its faults stop nothing."""
+class _Scores(Store):
+    """One scorer's scores and states, under digests of all that it saw."""
 
     def __init__(self, identity: str) -> None:
-        folder = Path(os.environ.get("ERISK_CACHE", ".erisk-cache")).resolve()
-        self.path = folder / f"{_digest(identity).hex()}.db"
-        self.used = self.path.exists()
-        self.broken = False
+        super().__init__(identity)
         self.chains: dict[str, tuple[list[Writing], bytes]] = {}  # each user's last history
 
     def keys(self, batch: Batch, stateful: bool) -> list[bytes]:
-        seen = [self._chain(h) for h in batch.histories] or [_digest(w) for w in batch.writings]
+        seen = [self._chain(h) for h in batch.histories] or [key_of(w) for w in batch.writings]
         if not stateful:
             return seen
-        return [_digest([key.hex(), state]) for key, state in zip(seen, batch.states, strict=True)]
+        return [key_of([key.hex(), state]) for key, state in zip(seen, batch.states, strict=True)]
 
-    def read(self, keys: list[bytes]) -> dict[int, tuple[float, State]]:
-        found: dict[bytes, bytes] = {}
-        for start in range(0, len(keys), 10_000):
-            part = keys[start : start + 10_000]
-            query = f"SELECT key, result FROM scores WHERE key IN ({','.join('?' * len(part))})"
-            found.update(self._execute(query, [part]))
+    def recall(self, keys: list[bytes]) -> dict[int, tuple[float, State]]:
+        found = self.read(keys)
         return {row: tuple(orjson.loads(found[k])) for row, k in enumerate(keys) if k in found}
 
-    def write(self, keys: list[bytes], results: list[tuple[float, State]]) -> None:
-        rows = [(key, orjson.dumps(result)) for key, result in zip(keys, results, strict=True)]
-        self._execute("INSERT OR REPLACE INTO scores VALUES (?, ?)", rows)
-        self.used = True
-
-    def _execute(self, statement: str, rows: Sequence[Sequence[Any]]) -> list[Any]:
-        if self.broken:
-            return []
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with closing(sqlite3.connect(self.path, timeout=60)) as db, db:
-                db.execute(
-                    "CREATE TABLE IF NOT EXISTS scores(key PRIMARY KEY, result) WITHOUT ROWID"
-                )
-                return [found for row in rows for found in db.execute(statement, row)]
-        except (OSError, sqlite3.Error) as error:
-            log.warning("going on without the score cache", path=str(self.path), cause=str(error))
-            self.broken = True
-            return []
+    def remember(self, keys: list[bytes], results: list[tuple[float, State]]) -> None:
+        self.write(zip(keys, map(orjson.dumps, results), strict=True))
 
     def _chain(self, history: Sequence[Writing]) -> bytes:
         """A digest of a whole history, extended from the one of the round before."""
@@ -160,10 +121,6 @@ class _Store:
         if list(history[: len(done)]) != done:
             done, digest = [], b""
         for writing in history[len(done) :]:
-            digest = _digest([digest.hex(), writing])
+            digest = key_of([digest.hex(), writing])
         self.chains[history[-1].nick] = list(history), digest
         return digest
-
-
-def _digest(value: Any) -> bytes:
-    return hashlib.blake2b(orjson.dumps(value), digest_size=16).digest()

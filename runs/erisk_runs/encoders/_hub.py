@@ -1,6 +1,5 @@
 """Finding a pretrained model, named by a Hugging Face id or by a folder."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +7,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
+from erisk_runs.cache import files_in
+from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError
+from erisk_runs.store import key_of
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -44,11 +46,7 @@ def model_file(model: str, name: str) -> Path:
 
 def identity(model: str) -> str:
     """A digest that changes with the model: of a folder's contents, or of an id and revision."""
-    if not Path(model).is_dir():
-        revision = model_file(model, "tokenizer.json").parent.name
-        return hashlib.sha256(f"{model}@{revision}".encode()).hexdigest()
-    digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, Path(model).rglob("*"))):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    if Path(model).is_dir():
+        return digest_of(files_in(Path(model)))
+    revision = model_file(model, "config.json").parent.name
+    return key_of([model, revision]).hex()
