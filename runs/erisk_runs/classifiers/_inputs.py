@@ -1,0 +1,52 @@
+"""A network's inputs, and their batches: examples of like length together, so little is padding."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from erisk_runs.stage import Ints
+
+BATCHES_A_BUCKET = 50  # sorted together; more would waste less, and shuffle less
+
+
+class Inputs(NamedTuple):
+    lengths: Ints  # of each example, in tokens or whatever else costs time
+    batch: Callable[[Ints], dict[str, torch.Tensor]]  # the network's arguments for some rows
+
+    @classmethod
+    def fixed(cls, **arrays: Any) -> "Inputs":
+        """Arrays of floats with a row for each example."""
+        tensors = {name: torch.tensor(np.asarray(a, np.float32)) for name, a in arrays.items()}
+        count = len(next(iter(tensors.values())))
+        return cls(np.ones(count, int), lambda rows: {n: t[rows] for n, t in tensors.items()})
+
+    def shuffled(self, rows: Ints, size: int, random: np.random.Generator) -> list[Ints]:
+        """One epoch's batches."""
+        buckets = _split(random.permutation(rows), size * BATCHES_A_BUCKET)
+        batches = [batch for bucket in buckets for batch in _split(self._sorted(bucket), size)]
+        return [batches[number] for number in random.permutation(len(batches))]
+
+    def passes(self, rows: Ints, budget: int) -> Iterator[Ints]:
+        """Batches whose lengths, once padded, sum to at most `budget`."""
+        waiting = self._sorted(rows)
+        while len(waiting):
+            size = max(1, budget // max(1, self.lengths[waiting[0]]))
+            yield waiting[:size]
+            waiting = waiting[size:]
+
+    def _sorted(self, rows: Ints) -> Ints:
+        return rows[np.argsort(-self.lengths[rows], kind="stable")]
+
+
+def padded(sequences: Sequence[Sequence[int] | Ints], value: int = 0) -> torch.Tensor:
+    """Rows filled up at their end to the longest, and to one place at least."""
+    matrix = np.full((len(sequences), max(1, *map(len, sequences))), value)
+    for row, sequence in zip(matrix, sequences, strict=True):
+        row[: len(sequence)] = sequence
+    return torch.from_numpy(matrix)
+
+
+def _split(rows: Ints, size: int) -> list[Ints]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

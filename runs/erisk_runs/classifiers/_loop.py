@@ -1,0 +1,155 @@
+"""The one training loop, and the one way to run a network."""
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import structlog
+import torch
+from pydantic import BaseModel, Field, field_validator
+
+from erisk_runs.classifiers._examples import Targets
+from erisk_runs.classifiers._inputs import Inputs
+from erisk_runs.classifiers._objective import Loss, Objective, example_weights
+from erisk_runs.errors import InputError
+from erisk_runs.progress import track
+from erisk_runs.sentences.network import TOKENS_A_PASS, TOKENS_A_PASS_ON_GPU
+from erisk_runs.stage import Bools, Ints
+
+WARM_UP = 0.06  # of all steps; the learning rate then falls to zero in a straight line
+
+log = structlog.get_logger()
+
+
+class Outputs(NamedTuple):
+    """What every network's `forward` returns, with a row for each example."""
+
+    logits: torch.Tensor
+    vectors: torch.Tensor  # the layer before the head
+
+
+class Schedule(BaseModel):
+    """The loop's settings, which every network has among its own."""
+
+    epochs: int = Field(30, ge=1)  # at most
+    patience: int = Field(3, ge=1)  # epochs without a gain on the held-out examples
+    stop_on: Literal["loss", "f1"] = "loss"
+    batch: int = Field(32, ge=1)
+    learning_rate: float | None = Field(None, gt=0)  # by default, what suits the network
+    weight_decay: float = Field(0.01, ge=0)
+    loss: Loss = "cross-entropy"
+    balance: float = Field(0, ge=0, le=1)  # 1 gives each label the same weight in all
+    bfloat16: bool = False  # where the hardware has instructions for it
+    device: str | None = Field(None, exclude=True)  # by default a GPU, if there is one
+
+    @field_validator("device")
+    @classmethod
+    def _usable(cls, device: str | None) -> str | None:
+        try:
+            torch.empty(0, device=device)
+        except (RuntimeError, AssertionError):
+            raise ValueError(f"this machine has no '{device}'") from None
+        return device
+
+    @property
+    def place(self) -> torch.device:
+        found = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
+        return torch.device(self.device or found or "cpu")
+
+    @property
+    def halved(self) -> bool:
+        if not self.bfloat16 or self.place.type not in ("cpu", "cuda"):
+            return False
+        if self.place.type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cpu._is_avx512_bf16_supported()
+
+    def precision(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.place.type, torch.bfloat16, enabled=self.halved)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        yield
+
+
+def train_network(
+    network: torch.nn.Module,
+    inputs: Inputs,
+    targets: Targets,
+    held_out: Bools,
+    schedule: Schedule,
+    objective: Objective,
+    usual_rate: float = 1e-3,
+) -> None:
+    """Train in place, under `seeded`, and keep the epoch that does best on the held-out rows."""
+    random = np.random.default_rng(int(torch.randint(2**31, ())))
+    learned, held = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+    shares = torch.tensor(targets.shares, dtype=torch.float32)
+    weights = torch.tensor(example_weights(targets, schedule.balance), dtype=torch.float32)
+    parameters = [p for p in network.to(schedule.place).parameters() if p.requires_grad]
+    rate = schedule.learning_rate or usual_rate
+    optimiser = torch.optim.AdamW(parameters, rate, weight_decay=schedule.weight_decay, fused=True)
+    steps = schedule.epochs * math.ceil(len(learned) / schedule.batch)
+    rates = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / (WARM_UP * steps), 1 - step / steps)
+    )
+
+    def loss_of(logits: torch.Tensor, rows: Ints) -> torch.Tensor:
+        return (objective.losses(logits.float().cpu(), shares[rows]) * weights[rows]).mean()
+
+    least, best_epoch, best = math.inf, 0, []
+    for epoch in range(1, schedule.epochs + 1):
+        network.train()
+        batches = inputs.shuffled(learned, schedule.batch, random)
+        for rows in track(batches, f"epoch {epoch} of at most {schedule.epochs}"):
+            with schedule.precision():
+                logits = _forward(network, inputs, rows, schedule.place).logits
+            if not (loss := loss_of(logits, rows)).isfinite():
+                raise InputError(f"training diverged: try a 'learning_rate' below {rate:g}")
+            torch.autograd.backward(loss)
+            torch.nn.utils.clip_grad_norm_(parameters, 1, foreach=True)
+            optimiser.step()
+            optimiser.zero_grad()
+            rates.step()
+        if not len(held):
+            continue
+        logits = run_network(network, inputs, schedule, held).logits
+        found = Targets(
+            targets.labels, objective.probabilities(logits).numpy(), targets.multi_label
+        )
+        loss_held, f1 = float(loss_of(logits, held)), _macro_f1(found, targets.take(held))
+        log.info("held out", epoch=epoch, loss=round(loss_held, 4), macro_f1=round(f1, 4))
+        if (error := loss_held if schedule.stop_on == "loss" else -f1) < least:
+            least, best_epoch, best = error, epoch, [p.detach().clone() for p in parameters]
+        elif epoch - best_epoch >= schedule.patience:
+            break
+    for parameter, value in zip(parameters, best, strict=False):
+        parameter.data = value
+
+
+def run_network(
+    network: torch.nn.Module, inputs: Inputs, schedule: Schedule, rows: Ints | None = None
+) -> Outputs:
+    """The outputs for at least one example, in float32 on the CPU."""
+    rows = np.arange(len(inputs.lengths)) if rows is None else rows
+    place = schedule.place
+    parts = list(inputs.passes(rows, TOKENS_A_PASS.get(place.type, TOKENS_A_PASS_ON_GPU)))
+    network.eval()
+    with torch.no_grad(), schedule.precision():
+        outputs = [_forward(network, inputs, part, place) for part in track(parts, "classifying")]
+    order = np.argsort(np.concatenate(parts))  # `rows` ascend
+    return Outputs(*(torch.cat(part).float().cpu()[order] for part in zip(*outputs, strict=True)))
+
+
+def _forward(network: torch.nn.Module, inputs: Inputs, rows: Ints, place: torch.device) -> Outputs:
+    return Outputs(*network(**{name: t.to(place) for name, t in inputs.batch(rows).items()}))
+
+
+def _macro_f1(found: Targets, truth: Targets) -> float:
+    said, true = found.hardened().shares, truth.hardened().shares
+    return float(np.mean(2 * (said * true).sum(axis=0) / np.maximum((said + true).sum(axis=0), 1)))

@@ -1,0 +1,75 @@
+"""A classifier that is one network, trained by the common loop."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_model, save_model
+
+from erisk_runs.classifiers._base import Classifier
+from erisk_runs.classifiers._examples import Examples, Post
+from erisk_runs.classifiers._inputs import Inputs
+from erisk_runs.classifiers._loop import Outputs, Schedule, run_network, seeded, train_network
+from erisk_runs.classifiers._objective import Objective
+from erisk_runs.stage import Floats
+
+WEIGHTS = "weights.safetensors"
+
+
+class Network(Classifier, Schedule):
+    """A kind implements `inputs` and `build`, and `prepare` if it learns anything beforehand.
+
+    What `prepare` learned is added to `write`, and read back before `super().read` builds.
+    """
+
+    _network: torch.nn.Module
+
+    def prepare(self, examples: Examples) -> None:
+        """Learn what `inputs` and `build` need, such as a vocabulary or the members."""
+
+    def inputs(self, posts: Sequence[Post]) -> Inputs:
+        raise NotImplementedError
+
+    def build(self) -> torch.nn.Module:
+        """A network that takes a batch of `inputs` by name and returns `Outputs`."""
+        raise NotImplementedError
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.multi_label, self.loss)
+
+    @property
+    def usual_rate(self) -> float:
+        return 1e-3
+
+    @property
+    def tolerance(self) -> float:
+        return max(super().tolerance, 0.05 if self.halved else 0)
+
+    def learn(self, examples: Examples) -> None:
+        with seeded(examples.seed):
+            self.prepare(examples)
+            inputs = self.inputs(examples.posts)
+            self._network = network = self.build()
+            targets, held_out = examples.targets, examples.held_out
+            train_network(network, inputs, targets, held_out, self, self.objective, self.usual_rate)
+
+    def predict(self, posts: Sequence[Post]) -> Floats:
+        if not posts:
+            return np.empty((0, len(self.labels)))
+        return self.objective.probabilities(self.run(posts).logits.double()).numpy()
+
+    def vectors(self, posts: Sequence[Post]) -> Floats:
+        return self.run(posts or [Post("")]).vectors.numpy()[: len(posts)]
+
+    def run(self, posts: Sequence[Post]) -> Outputs:
+        return run_network(self._network, self.inputs(posts), self)
+
+    def write(self, folder: Path) -> None:
+        save_model(self._network, str(folder / WEIGHTS))
+
+    def read(self, folder: Path) -> None:
+        self._network = self.build()
+        load_model(self._network, folder / WEIGHTS)
+        self._network.to(self.place)

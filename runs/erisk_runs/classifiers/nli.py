@@ -1,0 +1,78 @@
+"""Koltcov et al.'s classifier: a label holds as far as the post entails its description."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field, StringConstraints
+from transformers import AutoModelForSequenceClassification
+
+from erisk_runs.classifiers._examples import Examples, Post
+from erisk_runs.classifiers._inputs import Inputs
+from erisk_runs.classifiers._loop import Outputs
+from erisk_runs.classifiers._objective import Objective
+from erisk_runs.classifiers._pretrained import Headed, Pretrained
+from erisk_runs.encoders._hub import ModelName
+from erisk_runs.errors import InputError, suggest
+
+NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Nli(Pretrained):
+    """Fine-tuned as NLI: each post makes a pair with each label, true or false by its votes.
+
+    The head is two-way. An NLI model's neutral and contradiction together stand for false, and
+    any other model is given a new head.
+    """
+
+    model: ModelName = NLI_MODEL
+    descriptions: dict[str, Words] = Field(default_factory=dict)  # by default, a label's name
+    template: str = Field("This text is about {}.", pattern=r"\{\}")
+    epochs: int = Field(2, ge=1)
+    batch: int = Field(16, ge=1)
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.multi_label, self.loss, apart=True)
+
+    @property
+    def entailment(self) -> int | None:
+        """The model's output for entailment, since models order theirs differently."""
+        names = self._config.id2label.items()
+        return next((int(n) for n, name in names if name.lower().startswith("entail")), None)
+
+    def prepare(self, examples: Examples) -> None:
+        for label in self.descriptions.keys() - self.labels:
+            raise InputError(f"'descriptions': no label '{label}'; {suggest(label, self.labels)}")
+        super().prepare(examples)
+
+    def inputs(self, posts: Sequence[Post]) -> Inputs:
+        descriptions = (self.descriptions.get(label, label) for label in self.labels)
+        return self.tokens(posts, [self.template.replace("{}", text) for text in descriptions])
+
+    def assemble(self) -> Headed:
+        if self.entailment is None:
+            self._config.id2label = {0: "entailment", 1: "not_entailment"}
+            self._config.label2id = {name: n for n, name in self._config.id2label.items()}
+        model = self.pretrained(AutoModelForSequenceClassification, ignore_mismatched_sizes=True)
+        return _Entailment(model, self.entailment or 0, len(self.labels))
+
+
+class _Entailment(Headed):
+    def __init__(self, model: Any, column: int, labels: int) -> None:
+        super().__init__(model, torch.nn.Identity())
+        self.column, self.labels = column, labels
+        self.others = [n for n in range(model.config.num_labels) if n != column]
+
+    def forward(self, **pairs: torch.Tensor) -> Outputs:
+        output = self.model(**pairs, output_hidden_states=True)
+        logits = output.logits.float()
+        odds = logits[:, self.column] - logits[:, self.others].logsumexp(dim=1)
+        if self.model.config.is_encoder_decoder:  # such as BART, which classifies its last token
+            ends = pairs["attention_mask"].sum(dim=1) - 1
+            states = output.decoder_hidden_states[-1][torch.arange(len(ends)), ends]
+        else:
+            states = output.hidden_states[-1][:, 0].clone()  # a view would keep every token's
+        posts = len(odds) // self.labels
+        return Outputs(odds.reshape(posts, -1), states.reshape(posts, -1))
