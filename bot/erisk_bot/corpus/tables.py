@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from io import TextIOWrapper
@@ -26,6 +27,7 @@ class MissingColumnError(InputError):
 class _Wanted:
     names: dict[str, str]  # ours -> the table's
     needed: list[str]  # the table's
+    others: bool
 
     def missing(self, header: Iterable[str]) -> list[str]:
         present = set(map(_plain, header))
@@ -42,7 +44,15 @@ class _Wanted:
                 raise InputError(f"{place}: more than one column is named '{theirs}'")
             if matches:
                 found[ours] = matches[0]
-        return found
+        if not self.others:
+            return found
+        renamed = {n: ours for ours, n in found.items()}
+        named = [(renamed.get(n, name), n) for n, name in enumerate(header) if name.strip()]
+        if twice := [
+            name for name, count in Counter(name for name, _ in named).items() if count > 1
+        ]:
+            raise InputError(f"{place}: more than one column is named '{twice[0]}'")
+        return dict(named)
 
     def require(self, header: Sequence[str], place: object) -> None:
         if missing := self.missing(header):
@@ -62,11 +72,13 @@ def read_rows(
     required: Sequence[str],
     optional: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    others: bool = False,
 ) -> Iterator[tuple[int, Row]]:
     """Each row with the line that it starts on (in Parquet, its number from 1).
 
     A row has the `required` keys, and those of the `optional` ones that the table has. `columns`
     gives the table's own name for any of them. Values are as stored, so all text in a CSV file.
+    With `others`, a row has every other named column too, all in the table's order.
     """
     columns = columns or {}
     names = {name: columns.get(name, name) for name in (*required, *optional)}
@@ -74,7 +86,7 @@ def read_rows(
     if not is_table(path):
         raise InputError(f"{path}: a table's name should end in one of {', '.join(_READERS)}")
     with reading(path):
-        yield from _READERS[path.suffix.lower()](path, _Wanted(names, needed))
+        yield from _READERS[path.suffix.lower()](path, _Wanted(names, needed, others))
 
 
 def _delimited(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
