@@ -70,8 +70,10 @@ class Pretrained(Network):
     def pretrained(self, architecture: Any, **options: Any) -> Any:
         for name, value in self._config.to_dict().items():
             if "drop" in name and isinstance(value, float):
-                # Dropout within attention would rule out its fused kernel.
+                # Dropout within attention draws a number for each pair of tokens, which is slow.
                 setattr(self._config, name, 0.0 if "att" in name else min(value, self.dropout))
+        if self.place.type == "cpu":  # where the fused attention's backward pass is far slower
+            options["attn_implementation"] = "eager"
         with loading(self._source):
             return architecture.from_pretrained(
                 self._source, config=self._config, dtype=torch.float32, **options
