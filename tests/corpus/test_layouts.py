@@ -1,13 +1,12 @@
 import zipfile
-from pathlib import Path
 
 import pytest
 
-from erisk_bot.corpus import files, read_corpus, read_truth, summarise
+from erisk_bot.corpus import export, files, read_corpus, read_truth, summarise
 from erisk_runs.errors import InputError
 from tests.corpus.samples import PAIR, held, pair, xml
+from tests.support import SHARED
 
-SHARED = Path(__file__).parents[3] / "shared" / "corpora"
 ONE, TWO = xml("subject1", "text a"), xml("subject2", "text b")
 TRUTH = "subject1\t1\n\nsubject2  0\n"
 TABLE = "nick,text,label\nsubject1,text a,1\nsubject2,text b,0\n"
@@ -109,6 +108,19 @@ def test_nobody_trains_on_a_test_split_unawares(download, layout):
     assert str(path / "train") in str(refusal.value)
     assert str(path / "test") in str(refusal.value)
     assert held(read_corpus([path / "train"])) == PAIR
+
+
+def test_an_export_keeps_splits_apart(download, tmp_path):
+    users = {"a/subject1.xml": ONE, "a/subject2.xml": TWO}
+    layouts = {
+        "test": {"train/subject1.xml": ONE, "test/subject2.xml": TWO, "truth.txt": TRUTH},
+        "truth_b.txt": users | {"truth_a.txt": "subject1 1", "truth_b.txt": "subject2 0"},
+    }
+    for number, (split, layout) in enumerate(layouts.items()):
+        export(read_corpus([download(layout, f"d{number}")]), tmp_path / "rows.jsonl")
+        with pytest.raises(InputError, match="several splits"):
+            read_corpus([tmp_path / "rows.jsonl"]).labelled()
+        assert read_corpus([tmp_path / "rows.jsonl" / split]).truth == {"subject2": 0}
 
 
 def test_splits_that_share_a_folder_or_a_truth_file_are_noticed(download):
@@ -213,8 +225,15 @@ def test_huge_archives_are_refused(tmp_path, monkeypatch, limit):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs the corpora in ../shared")
 @pytest.mark.parametrize(
     ("name", "counts"),
-    [("sobriety/train.zip", (340, 40, 25_852)), ("startups/test.zip", (382, 44, 13_198))],
+    [
+        ("mood/train.zip", (472, 61, 190_183)),
+        ("mood/test.zip", (784, 92, 374_352)),
+        ("sobriety/train.zip", (340, 40, 25_852)),
+        ("sobriety/test.zip", (420, 50, 28_915)),
+        ("startups/train.zip", (383, 45, 12_399)),
+        ("startups/test.zip", (382, 44, 13_198)),
+    ],
 )
 def test_real_corpora(name, counts):
-    summary = summarise(read_corpus([SHARED / name]))
+    summary = summarise(read_corpus([SHARED / "corpora" / name]))
     assert (summary["users"], summary["positive"], summary["writings"]) == counts

@@ -63,7 +63,7 @@ def test_an_export_is_private_and_has_plain_rows(download, tmp_path):
 
 
 def test_a_failed_export_leaves_the_earlier_file_alone(file, monkeypatch):
-    def full_disk(user, writing):
+    def full_disk(*_):
         raise OSError(28, "No space left on device")
 
     path = file("rows.jsonl", "earlier")

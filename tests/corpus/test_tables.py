@@ -84,3 +84,16 @@ def test_a_named_column_must_exist(file):
         read_corpus([path], columns={"date": "when"})
     with pytest.raises(InputError, match="did you mean 'label'"):
         read_corpus([path], columns={"lable": "y"})
+
+
+def test_a_split_column_makes_each_split_a_path(file):
+    rows = "a,one,1,train", "b,two,0,Train ", "a,three,0,test", "c,four,1,test"
+    path = file("rows.csv", "\n".join(["nick,text,label,Split", *rows]))
+    with pytest.raises(InputError, match=r"several splits .*rows.csv.train, .*rows.csv.test"):
+        read_corpus([path]).labelled()
+    train = read_corpus([path / "train"]).labelled()
+    assert [(u.nick, u.label, len(u.writings)) for u in train] == [("a", 1, 1), ("b", 0, 1)]
+    assert read_truth(path / "TEST") == {"a": 0, "c": 1}
+    assert len(read_corpus([path / "train", path / "test"]).labelled()) == 4
+    with pytest.raises(InputError, match="no split 'tests'; did you mean 'test'"):
+        read_corpus([path / "tests"])

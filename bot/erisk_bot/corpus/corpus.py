@@ -14,6 +14,7 @@ class Corpus:
     truth: dict[str, int] = field(repr=False)  # also of users who have no writings
     notes: list[str] = field(default_factory=list)
     splits: list[Path] = field(default_factory=list)  # of the downloads that hold several
+    split_of: dict[str, str] = field(default_factory=dict, repr=False)  # by nick, if there are any
 
     def labelled(self) -> list[User]:
         """The users, provided that they are of one split, all labelled, and of both classes."""
@@ -38,6 +39,6 @@ class Corpus:
 def several_splits(name: str, splits: list[Path]) -> str:
     return (
         f"{name} holds several splits ({some(map(str, splits), 10)}), and one may be for testing; "
-        "give each split that you mean by its own path, which may reach inside a zip. "
+        "give each split that you mean by its own path, which may reach inside a zip or table. "
         "Where splits share a folder or a truth file, name the labels with --truth"
     )

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from erisk_bot.corpus.files import File, open_files
 from erisk_bot.corpus.layout import Group, arrange, chunk_number, folder_label, is_truth
 from erisk_bot.corpus.part import Draft, Part, set_label
-from erisk_bot.corpus.rows import read_table
+from erisk_bot.corpus.rows import read_table, table_in
 from erisk_bot.corpus.tables import MissingColumnError, is_table
 from erisk_bot.corpus.threads import read_threads
 from erisk_bot.corpus.xml_files import read_xml
@@ -24,7 +25,7 @@ def read_download(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
         parts = [_read_group(path, group) for group in groups] or _read_tables(others, columns)
     if not parts:
         raise _no_histories(path, others)
-    used = {place for part in parts for place in (part.name, *(f.place for f in part.truths))}
+    used = {table_in(part.name) for part in parts} | {f.place for p in parts for f in p.truths}
     parts[0].notes.add(
         "files that were not read", (str(f.name) for f in others if f.place not in used)
     )
@@ -36,13 +37,13 @@ def _read_tables(files: list[File], columns: Mapping[str, str] | None) -> list[P
     parts, refusals = [], []
     for file in (file for file in files if is_table(file.place) and not is_truth(file)):
         try:
-            part = read_table(file.place, columns)
+            found = read_table(file.place, columns)
         except MissingColumnError as error:
             refusals.append(error)
             continue
         beside = (other for other in files if other.name.parent == file.name.parent)
-        part.truths = [other.in_memory() for other in beside if is_truth(other)]
-        parts.append(part)
+        truths = [other.in_memory() for other in beside if is_truth(other)]
+        parts += [replace(part, truths=truths) for part in found]
     if refusals and not parts:
         raise refusals[0]
     return parts
@@ -50,11 +51,12 @@ def _read_tables(files: list[File], columns: Mapping[str, str] | None) -> list[P
 
 def _read_group(path: Path, group: Group) -> Part:
     part = Part(path / group.root, truths=[file.in_memory() for file in group.truths])
-    part.split_folders = [path / folder for folder in group.split_folders()]
+    folders = group.split_folders()
     users: defaultdict[str, _Pieces] = defaultdict(dict)
     for file in track(group.histories, f"reading {path.name}"):
         read = read_xml if file.name.suffix.lower() == ".xml" else read_threads
         for nick, drafts in read(file, part.notes):
+            part.folders[nick] = path / folders[file.name]
             first, same = users[nick].setdefault(chunk_number(file.name, nick), (file, drafts))
             if same != drafts:
                 raise _two_histories(nick, first, file)

@@ -16,10 +16,11 @@ def export(corpus: Corpus, path: Path) -> None:
     if path.suffix.lower() not in {".jsonl", ".ndjson"}:
         raise InputError(f"{path}: an export is JSON Lines, so its name should end in .jsonl")
     with written(path) as partial, partial.open("wb") as stream:
-        stream.writelines(_row(user, w) for user in corpus.users for w in user.writings)
+        for user in corpus.users:
+            stream.writelines(_row(user, w, corpus.split_of.get(user.nick)) for w in user.writings)
 
 
-def _row(user: User, writing: Writing) -> bytes:
+def _row(user: User, writing: Writing, split: str | None) -> bytes:
     row: dict[str, object] = {
         "nick": user.nick,
         "label": user.label,
@@ -27,6 +28,8 @@ def _row(user: User, writing: Writing) -> bytes:
         "title": writing.title,
         "text": writing.text,
     }
+    if split is not None:
+        row["split"] = split
     if writing.thread:
         row["thread"] = thread_record(writing.thread)
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)

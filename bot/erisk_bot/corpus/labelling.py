@@ -20,6 +20,7 @@ def label(part: Part) -> None:
                 f"{some(disputed)}; correct one, or name the right truth file with --truth"
             )
         part.labels |= labels
+        part.labelled_by |= dict.fromkeys(labels, file.place)
     part.notes.add("files with no writings", (n for n, held in part.histories.items() if not held))
 
 

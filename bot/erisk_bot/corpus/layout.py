@@ -20,10 +20,11 @@ class Group:
     histories: list[File] = field(default_factory=list)
     truths: list[File] = field(default_factory=list)
 
-    def split_folders(self) -> list[PurePosixPath]:
-        """More than one where folders named like train/ and test/ share their labels' source."""
-        folders = {_split_folder(file.name, self.root) for file in self.histories}
-        return sorted(folders) if len(folders) > 1 or not self.truths else [self.root]
+    def split_folders(self) -> dict[PurePosixPath, PurePosixPath]:
+        """By history. They differ where folders like train/ and test/ share their labels."""
+        folders = {file.name: _split_folder(file.name, self.root) for file in self.histories}
+        several = len(set(folders.values())) > 1
+        return folders if several or not self.truths else dict.fromkeys(folders, self.root)
 
 
 def arrange(files: list[File]) -> tuple[list[Group], list[File]]:

@@ -29,14 +29,21 @@ class Part:
     histories: dict[str, tuple[Writing, ...]] = field(default_factory=dict)
     labels: dict[str, int] = field(default_factory=dict)
     truths: list[File] = field(default_factory=list)
-    split_folders: list[Path] = field(default_factory=list)
+    folders: dict[str, Path] = field(default_factory=dict)  # of each user's split, in a download
+    labelled_by: dict[str, Path] = field(default_factory=dict)  # each user's truth file
     notes: Notes = field(default_factory=Notes)
 
     def splits(self) -> list[Path]:
         """One path, unless folder names or differing truth files show a mix of splits."""
-        if len(self.split_folders) < 2 and len({file.read() for file in self.truths}) > 1:
+        folders = sorted(set(self.folders.values()))
+        if len(folders) < 2 and len({file.read() for file in self.truths}) > 1:
             return [file.place for file in self.truths]
-        return self.split_folders or [self.name]
+        return folders or [self.name]
+
+    def split_by_user(self) -> dict[str, Path]:
+        splits = self.splits()
+        by_truth = {nick: file for nick, file in self.labelled_by.items() if file in splits}
+        return dict.fromkeys(self.histories, self.name) | self.folders | by_truth
 
     def add(self, nick: str, drafts: Sequence[Draft]) -> None:
         """Stores a history oldest first. An undated writing stays behind the one before it."""

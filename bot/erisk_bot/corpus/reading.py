@@ -12,19 +12,21 @@ from erisk_bot.corpus.layout import arrange, folder_label
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Part
 from erisk_bot.corpus.places import reading
-from erisk_bot.corpus.rows import COLUMNS, read_table, read_table_labels
-from erisk_bot.corpus.tables import MissingColumnError, is_table
+from erisk_bot.corpus.rows import COLUMNS, read_table, read_table_labels, table_in
+from erisk_bot.corpus.tables import MissingColumnError
 from erisk_bot.corpus.truth import parse_truth
 from erisk_runs.errors import InputError, suggest
+from erisk_runs.heap import rare_collections
 
 
+@rare_collections()
 def read_corpus(
     paths: Sequence[Path], *, columns: Mapping[str, str] | None = None, truth: Path | None = None
 ) -> Corpus:
     """Folders, zips, tables and journals as one corpus.
 
-    `columns` maps nick, text, label, title and date to a table's own names. `truth` labels the
-    corpora that have no labels, or overrules theirs if all have some.
+    `columns` maps our names for columns to a table's own. `truth` labels the corpora that have no
+    labels, or overrules theirs if all have some.
     """
     _check(columns)
     if not paths:
@@ -46,27 +48,34 @@ def read_corpus(
     for part in parts:
         label(part)
         warnings += [f"{part.name}: {n}" if len(parts) > 1 else n for n in part.notes.lines()]
-    users, labels = join(parts, notes)
+    users, labels, origins = join(parts, notes)
     nicks = {user.nick for user in users}
     notes.add("users with no label", (user.nick for user in users if user.label is None))
     notes.add("users with a label but no writings", (nick for nick in labels if nick not in nicks))
     if len(set(labels.values())) == 1:
         warnings.append(f"one class only: every label is {max(labels.values())}")
-    return Corpus(", ".join(map(str, paths)), users, labels, warnings + notes.lines(), splits)
+    split_of = {nick: _split_name(split, paths) for nick, split in origins.items() if splits}
+    name = ", ".join(map(str, paths))
+    return Corpus(name, users, labels, warnings + notes.lines(), splits, split_of)
 
 
 def read_truth(path: Path, *, columns: Mapping[str, str] | None = None) -> dict[str, int]:
     """The labels in a truth file or a corpus. Histories are parsed only if labels need them."""
     _check(columns)
-    labels = _table_truth(path, columns) if is_table(path) else _files_truth(path, columns)
+    labels = _table_truth(path, columns) if table_in(path) else _files_truth(path, columns)
     if not labels:
         raise InputError(f"{path} holds no labels; give a truth file, or a corpus that has one")
     return labels
 
 
+def _split_name(split: Path, paths: Sequence[Path]) -> str:
+    below = (split.relative_to(path).as_posix() for path in paths if path in split.parents)
+    return next(below, split.name)
+
+
 def _read(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
-    if is_table(path):
-        return [read_table(path, columns)]
+    if table_in(path):
+        return read_table(path, columns)
     if _is_sqlite(path):
         from erisk_bot.journal import read_users
 

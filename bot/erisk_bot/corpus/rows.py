@@ -1,48 +1,71 @@
 """A table with one writing a row."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from erisk_bot.corpus.dates import DateParser, date_parser
 from erisk_bot.corpus.part import Draft, Part, set_label
-from erisk_bot.corpus.tables import Row, read_rows
+from erisk_bot.corpus.tables import Row, is_table, read_rows
 from erisk_bot.corpus.threads import parse_thread
 from erisk_bot.corpus.values import parse_flag, parse_text
-from erisk_runs.errors import InputError
+from erisk_runs.errors import InputError, suggest
 
-COLUMNS = ("nick", "text", "label", "title", "date")
+COLUMNS = ("nick", "text", "label", "title", "date", "split")
 
 
-def read_table(path: Path, columns: Mapping[str, str] | None) -> Part:
-    part = Part(path)
+def table_in(path: Path) -> Path | None:
+    """The table that a path names, whole or as `rows.csv/train` for one value of its `split`."""
+    return next(filter(is_table, (path, *path.parents)), None)
+
+
+def read_table(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
+    """A part for each split."""
+    table = table_in(path) or path
     dates = date_parser(
-        row.get("date") for _, row in read_rows(path, ["nick", "text"], ["date"], columns)
+        row.get("date") for _, row in read_rows(table, ["nick", "text"], ["date"], columns)
     )
-    users: defaultdict[str, list[Draft]] = defaultdict(list)
-    splits = set()
-    for line, row in read_rows(path, COLUMNS[:2], [*COLUMNS[2:], "thread", "split"], columns):
+    parts: dict[Path, Part] = {}
+    users: defaultdict[tuple[Path, str], list[Draft]] = defaultdict(list)
+    for line, split, row in _rows(
+        path, ["nick", "text"], ["label", "title", "date", "thread"], columns
+    ):
+        part = parts.get(split) or parts.setdefault(split, Part(split))
         try:
             nick = _labelled_nick(row, part.labels)
-            users[nick].append(_draft(row, nick, dates))
+            users[split, nick].append(_draft(row, nick, dates))
         except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
-        splits.add(str(row.get("split")))
-    if len(splits) > 1:
-        part.notes.add("values of the column 'split', all read as one corpus", sorted(splits))
-    for nick in list(users):
-        part.add(nick, users.pop(nick))
-    return part
+            raise InputError(f"{table}, line {line}: {error}") from None
+    for split, nick in list(users):
+        parts[split].add(nick, users.pop((split, nick)))
+    return list(parts.values()) or [Part(path)]
 
 
 def read_table_labels(path: Path, columns: Mapping[str, str] | None) -> dict[str, int]:
     labels: dict[str, int] = {}
-    for line, row in read_rows(path, ["nick", "label"], columns=columns):
+    for line, _, row in _rows(path, ["nick", "label"], [], columns):
         try:
             _labelled_nick(row, labels)
         except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
+            raise InputError(f"{table_in(path)}, line {line}: {error}") from None
     return labels
+
+
+def _rows(
+    path: Path, required: Sequence[str], optional: Sequence[str], columns: Mapping[str, str] | None
+) -> Iterator[tuple[int, Path, Row]]:
+    """The rows that a path names, each with its line and the path of its split."""
+    table = table_in(path) or path
+    wanted = path.relative_to(table).as_posix().lower() if path != table else None
+    splits: dict[str, Path] = {}
+    for line, row in read_rows(table, required, [*optional, "split"], columns):
+        name = (str(row["split"]).strip().lower() or "none") if "split" in row else ""
+        split = splits.get(name) or splits.setdefault(name, table / name)
+        if wanted in {None, name}:
+            yield line, split, row
+    if wanted and wanted not in splits:
+        advice = suggest(wanted, splits) if any(splits) else "it has no column 'split'"
+        raise InputError(f"{table} has no split '{wanted}'; {advice}")
 
 
 def _labelled_nick(row: Row, labels: dict[str, int]) -> str:

@@ -48,9 +48,8 @@ class _Wanted:
             return found
         renamed = {n: ours for ours, n in found.items()}
         named = [(renamed.get(n, name), n) for n, name in enumerate(header) if name.strip()]
-        if twice := [
-            name for name, count in Counter(name for name, _ in named).items() if count > 1
-        ]:
+        counts = Counter(name for name, _ in named)
+        if twice := [name for name in counts if counts[name] > 1]:
             raise InputError(f"{place}: more than one column is named '{twice[0]}'")
         return dict(named)
 
