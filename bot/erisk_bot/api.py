@@ -25,11 +25,13 @@ from erisk_bot.sources import (
     truth_of,
     warn_if_trained_on,
 )
+from erisk_bot.text import counted
 from erisk_bot.tune import tune
 from erisk_runs import InputError, evaluation, explanation
 from erisk_runs import train as fitting
 from erisk_runs.errors import some
 from erisk_runs.evaluation import RANKS_AT
+from erisk_runs.heap import rare_collections
 from erisk_runs.models import save_models
 from erisk_runs.runs import Runs
 from erisk_runs.runs_file import read_runs
@@ -42,6 +44,7 @@ log = structlog.get_logger()
 logs.configure()
 
 
+@rare_collections()
 def train(
     corpus: CorpusSource,
     runs: Runs | Place = "default",
@@ -60,6 +63,7 @@ def train(
     return findings
 
 
+@rare_collections()
 def replay(
     corpus: CorpusSource,
     runs: RunsSource = None,
@@ -115,14 +119,20 @@ def evaluate(
         record = reader.record(ranks_at)
     labels = truth_of(truth)
     try:
-        return evaluation.evaluate(record, labels, offset=offset)
+        result = evaluation.evaluate(record, labels, offset=offset)
     except InputError as error:
-        raise InputError(f"{'' if labels is truth else f'{truth}: '}{error}") from None
+        raise InputError(f"{truth}: {error}" if isinstance(truth, Place) else error) from None
+    if absent := sorted(labels.keys() - record.nicks):
+        log.warning(
+            f"the campaign never met {counted(len(absent), 'user')} of the truth "
+            f"({some(absent)}); the positive among them count as missed"
+        )
+    return result
 
 
 def report(
     truth: TruthSource | None = None,
-    journals: Sequence[Place] = (JOURNAL,),
+    journals: Place | Sequence[Place] = JOURNAL,
     *,
     html: Place = "report.html",
     latex: Place | None = None,
@@ -136,7 +146,7 @@ def report(
     from erisk_bot.report import write_report  # it loads matplotlib
 
     return write_report(
-        [Path(journal) for journal in journals],
+        [Path(journals)] if isinstance(journals, Place) else [Path(j) for j in journals],
         None if truth is None else truth_of(truth),
         html=Path(html),
         latex=path_of(latex),
@@ -148,6 +158,7 @@ def report(
     )
 
 
+@rare_collections()
 def explain(
     nick: str,
     runs: RunsSource = None,

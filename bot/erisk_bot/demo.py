@@ -15,7 +15,7 @@ from erisk_bot.settings import Settings
 from erisk_bot.sources import corpus_of
 from erisk_bot.synthetic import synthetic_corpus, write_corpus
 from erisk_runs import InputError
-from erisk_runs.runs_file import read_runs
+from erisk_runs.runs import Runs
 
 MARKER = ".erisk-demo"
 TOKEN = "demo-token"
@@ -23,9 +23,8 @@ TOKEN = "demo-token"
 log = structlog.get_logger()
 
 
-def demo(corpora: Path | None, runs: str, folder: Path) -> dict[str, Any] | None:
+def demo(corpora: Path | None, chosen: Runs, folder: Path) -> dict[str, Any] | None:
     """The official metrics, or None if the campaign was stopped."""
-    chosen = read_runs(runs)
     splits = [_split(corpora, name) for name in ("train", "test")] if corpora else []
     _empty(folder)
     if not splits:

@@ -28,11 +28,15 @@ class Entry:
 
     @classmethod
     def load(
-        cls, runs: RunsSource = None, models: Path | None = None, overrides: Mapping[str, Any] = {}
+        cls,
+        runs: RunsSource = None,
+        models: Path | None = None,
+        overrides: Mapping[str, Any] = {},
+        version: str | None = None,
     ) -> "Entry":
         """The runs named, which must need no training, or else the newest models."""
         if isinstance(runs, Path | str):
-            entry = cls(read_runs(runs, overrides), runs, overrides)
+            entry = cls(read_runs(runs, overrides, version), runs, overrides)
         elif overrides:
             raise InputError("--set goes with --runs; to change trained models, train them again")
         else:
@@ -62,7 +66,8 @@ class Entry:
         if isinstance(runs, Path | str) and _spelt(runs, folder) == recorded["file"]:
             overrides = {**recorded["overrides"], **overrides}
         if runs is not None or overrides:
-            return cls.load(runs, overrides=overrides)
+            version = recorded["models"] and Path(recorded["models"]).name
+            return cls.load(runs, None, overrides, version)
         if not recorded["models"]:
             raise InputError(f"{journal.path} began with runs built in Python; pass them again")
         began = folder / recorded["models"]

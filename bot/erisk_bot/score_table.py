@@ -6,45 +6,63 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import structlog
 
 from erisk_bot.corpus import read_rows
+from erisk_bot.corpus.values import parse_text, quote
 from erisk_runs import InputError
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import some
 from erisk_runs.stage import Floats
 
+log = structlog.get_logger()
+
 
 def read_scores(path: Path, truth: Mapping[str, int]) -> tuple[Cohort, Floats]:
     """A table of `nick`, `round` and `score`, with a row for every writing, in any order."""
-    by_user: dict[str, dict[int, float]] = defaultdict(dict)
-    for line, row in read_rows(path, ("nick", "round", "score")):
-        nick, where = str(row["nick"]).strip(), f"{path}, row {line}"
-        number, score = _number(row, "round", where), _number(row, "score", where)
-        if not number.is_integer():
-            raise InputError(f"{where}: the round {row['round']!r} is not a whole number")
-        if int(number) in by_user[nick]:
-            raise InputError(f"{where}: a second score for {nick} in round {int(number)}")
-        by_user[nick][int(number)] = score
-    if unlabelled := sorted(by_user.keys() - truth.keys()):
-        raise InputError(f"{path}: these users have no label: {some(unlabelled)}")
+    by_user = _by_user(path)
     nicks = sorted(by_user)
+    if unlabelled := [nick for nick in nicks if nick not in truth]:
+        raise InputError(f"{path}: these users have no label: {some(unlabelled)}")
     if len({truth[nick] for nick in nicks}) < 2:
         raise InputError(f"{path}: tuning needs scores of both positive and control users")
-    if gapped := [n for n in nicks if max(by_user[n]) - min(by_user[n]) >= len(by_user[n])]:
-        raise InputError(f"{path}: rounds are missing for {some(gapped)}; score every writing")
-    scores = [score for nick in nicks for _, score in sorted(by_user[nick].items())]
-    return Cohort([len(by_user[n]) for n in nicks], [truth[n] == 1 for n in nicks]), np.array(
-        scores
-    )
-
-
-def _number(row: Mapping[str, object], column: str, where: str) -> float:
-    try:
-        number = float(
-            str(row[column]).replace(",", ".") if column == "score" else str(row[column])
+    first = min(1, *(min(rounds) for rounds in by_user.values()))
+    if gapped := [nick for nick in nicks if max(by_user[nick]) - first >= len(by_user[nick])]:
+        raise InputError(
+            f"{path}: rounds are missing for {some(gapped)}; "
+            f"score every writing of a user, from round {first} on"
         )
+    if unscored := sorted(truth.keys() - by_user):
+        log.warning(f"{path} has no score for {some(unscored)}, so tuning leaves them out")
+    scores = [score for nick in nicks for _, score in sorted(by_user[nick].items())]
+    cohort = Cohort([len(by_user[nick]) for nick in nicks], [truth[nick] == 1 for nick in nicks])
+    return cohort, np.array(scores)
+
+
+def _by_user(path: Path) -> dict[str, dict[int, float]]:
+    by_user: dict[str, dict[int, float]] = defaultdict(dict)
+    for line, row in read_rows(path, ("nick", "round", "score")):
+        try:
+            if not (nick := parse_text(row["nick"], "nick")):
+                raise InputError("the nick is blank")
+            number = _number(row["round"], "round")
+            if number < 0 or not number.is_integer():
+                raise InputError(f"the round is {quote(row['round'])}; count from 0 or from 1")
+            if int(number) in by_user[nick]:
+                raise InputError(f"a second score for {nick} in round {number:.0f}")
+            by_user[nick][int(number)] = _number(row["score"], "score")
+        except InputError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+    return by_user
+
+
+def _number(value: object, column: str) -> float:
+    """A score may have a decimal comma; in a round, a comma could as well mark thousands."""
+    text = str(value).replace("\N{MINUS SIGN}", "-")
+    try:
+        number = float(text.replace(",", ".") if column == "score" else text)
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
-        raise InputError(f"{where}: the {column} {row[column]!r} is not a number")
+        raise InputError(f"the {column} is {quote(value)}, which is not a number")
     return number

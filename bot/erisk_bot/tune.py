@@ -1,6 +1,6 @@
 """`tune`: from a corpus or a table of scores to a runs file with the best policies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, get_args
@@ -15,8 +15,11 @@ from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of,
 from erisk_runs import InputError, Writing
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import suggest
+from erisk_runs.heap import rare_collections
 from erisk_runs.metrics import Goal
 from erisk_runs.models import load_models
+from erisk_runs.own import is_reference
+from erisk_runs.policies import POLICIES
 from erisk_runs.retune import GENERAL_KINDS, retune
 from erisk_runs.runs import Runs
 from erisk_runs.runs_file import build_runs, read_runs
@@ -26,12 +29,14 @@ from erisk_runs.training import Training
 log = structlog.get_logger()
 
 
+@rare_collections()
 def tune(
     corpus: CorpusSource,
     runs: RunsSource = None,
     models: Place | None = None,
     out: Place = "tuned.toml",
     *,
+    overrides: Mapping[str, Any] = {},
     scorer: str | None = None,
     scores: Place | None = None,
     metrics: Sequence[str] = (),
@@ -41,28 +46,24 @@ def tune(
 
     A bare `scorer` or table of `scores` gets every kind of policy tried, and a run for each metric.
     """
-    if Path(out).suffix.lower() != ".toml":
+    out, goals, kinds = Path(out), _goals(metrics), _kinds(policies)
+    if out.suffix.lower() != ".toml":
         raise InputError(f"{out}: a runs file's name should end in .toml")
-    goals, kinds = _goals(metrics), GENERAL_KINDS if "all" in policies else policies
     if scorer and runs is not None:
         raise InputError("give --scorer or --runs, not both")
+    if overrides and not isinstance(runs, Place):
+        raise InputError("--set goes with --runs")
+    out.parent.mkdir(parents=True, exist_ok=True)  # fail now, not after an hour
     if runs is None and (scorer or scores):
-        name = scorer.rpartition(":")[2] if scorer else "scores"
-        runs = build_runs({"run": [{"name": name, "scorer": scorer or _unnamed}]})
-        goals, kinds = goals or get_args(Goal), kinds or GENERAL_KINDS
-    if not isinstance(runs, Runs):
-        runs = load_models(Path(models or MODELS)) if runs is None else read_runs(runs)
+        runs, goals, kinds = _one_run(scorer), goals or get_args(Goal), kinds or GENERAL_KINDS
+    elif runs is None:
+        runs = load_models(Path(models or MODELS))
+    elif not isinstance(runs, Runs):
+        runs = read_runs(runs, overrides)
     with closing(runs):
         cohort, outputs = _scored(runs, corpus, path_of(scores))
         tuned, summaries = retune(runs, outputs.__getitem__, cohort, goals, kinds)
-    document = tuned.describe(Path(out).resolve().parent, whole=False)
-    for table in document.get("stage", {}).values():
-        if table["kind"].endswith(f":{_unnamed.__name__}"):
-            table["kind"] = "my_model.py:score"
-            log.warning("the file names my_model.py:score; put the scorer of the table there")
-    with written(Path(out)) as partial:
-        partial.write_bytes(tomli_w.dumps(document).encode())
-    log.info("runs written", file=str(out), needs_training=bool(tuned.untrained))
+    _write(tuned, out)
     return summaries
 
 
@@ -71,6 +72,34 @@ def _goals(metrics: Sequence[str]) -> Sequence[Any]:
     for name in set(names) - set(get_args(Goal)):
         raise InputError(f"unknown metric '{name}'; {suggest(name, get_args(Goal))}")
     return names
+
+
+def _kinds(policies: Sequence[str]) -> Sequence[str]:
+    names = [policy.lower() for policy in policies]
+    for name in set(names) - {"all", *POLICIES}:
+        raise InputError(f"unknown policy '{name}'; {suggest(name, ['all', *POLICIES])}")
+    return GENERAL_KINDS if "all" in names else names
+
+
+def _one_run(scorer: str | None) -> Runs:
+    """It is named after the scorer's file."""
+    if scorer and not is_reference(scorer):
+        raise InputError(f"--scorer takes FILE.py:NAME or MODULE:NAME, not '{scorer}'")
+    name = Path(scorer.rpartition(":")[0]).stem if scorer else "scores"
+    stages = {name: {"kind": scorer or _unnamed}}
+    return build_runs({"stage": stages, "run": [{"name": name, "scorer": name}]})
+
+
+def _write(tuned: Runs, out: Path) -> None:
+    document = tuned.describe(out.resolve().parent, whole=False)
+    for table in document.get("stage", {}).values():
+        if table["kind"].endswith(f":{_unnamed.__name__}"):
+            table["kind"] = "my_model.py:score"
+            log.warning("the file names my_model.py:score; put the scorer of the table there")
+    with written(out) as partial:
+        partial.write_bytes(tomli_w.dumps(document).encode())
+    advice = "train it, then replay the models" if tuned.untrained else "replay it with --runs"
+    log.info(f"{out} written; {advice}")
 
 
 def _scored(

@@ -67,9 +67,10 @@ def current_version(models: Path) -> Path:
 def read_record(folder: Path) -> dict[str, Any]:
     try:
         record: dict[str, Any] = json.loads((folder / "record.json").read_bytes())
-    except (OSError, ValueError) as error:
+        newer = record["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder}: these models are missing or damaged: {error}") from None
-    if record["format"] > FORMAT:
+    if newer:
         raise InputError(f"{folder}: a newer erisk-bot made these models; upgrade to read them")
     return record
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from erisk_runs.cohort import Cohort
-from erisk_runs.errors import InputError, suggest
 from erisk_runs.metrics import Goal
 from erisk_runs.policies import POLICIES, Policy, SignalPolicy
 from erisk_runs.runs import Run, Runs
@@ -30,7 +29,9 @@ def retune(
     """
     tuned_runs, summaries = [], []
     for run in runs.runs:
-        policies = [_blank(kind, run.scorer) for kind in kinds] or [_reopened(run)]
+        policies: list[Policy] = [POLICIES[kind](scorer=run.scorer) for kind in kinds] or [
+            _reopened(run)
+        ]
         ours = isinstance(policies[0], SignalPolicy)
         search = run.search if run.search and not kinds else {"wait": WAITS} if ours else {}
         wanted = list(dict.fromkeys(goals)) or [run.metric]
@@ -41,12 +42,6 @@ def retune(
             tuned_runs.append(Run(name, best.policy, goal))
             summaries.append(summary(tuned_runs[-1], best.delays, cohort) | {"tried": best.tried})
     return replace(runs, runs=tuned_runs), summaries
-
-
-def _blank(kind: str, scorer: Stage) -> Policy:
-    if kind not in POLICIES:
-        raise InputError(f"unknown policy '{kind}'; {suggest(kind, POLICIES)}")
-    return POLICIES[kind](scorer=scorer)
 
 
 def _reopened(run: Run) -> Policy:

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -30,7 +30,7 @@ class _RunTable(BaseModel):
     scorer: Any
     policy: Any = "threshold"
     metric: Goal = "latency_f1"
-    search: dict[str, list[Any]] = {}
+    search: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
 
 class _File(BaseModel):
@@ -50,8 +50,13 @@ def find_runs(source: str | Path) -> Path:
     return path
 
 
-def read_runs(source: str | Path, overrides: Mapping[str, Any] = {}) -> Runs:
-    """Read a preset or a file. `overrides` maps `STAGE.SETTING` or `training.SETTING` to values."""
+def read_runs(
+    source: str | Path, overrides: Mapping[str, Any] = {}, version: str | None = None
+) -> Runs:
+    """Read a preset or a file. `overrides` maps `STAGE.SETTING` or `training.SETTING` to values.
+
+    If the file names a models folder that holds `version`, that is loaded instead of the newest.
+    """
     path = find_runs(source)
     with _at(str(source)):
         try:
@@ -65,6 +70,8 @@ def read_runs(source: str | Path, overrides: Mapping[str, Any] = {}) -> Runs:
             if name not in tables:
                 raise InputError(f"cannot set '{key}': no stage '{name}'; {suggest(name, tables)}")
             tables[name][setting] = value
+        if file.models and version and (path.parent / file.models / version).is_dir():
+            file.models = f"{file.models}/{version}"
         return build_runs(dict(file), path.parent)
 
 
@@ -74,14 +81,16 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
     builder = _Builder(file.stage, folder.resolve())
     stored = builder.take_from(folder / file.models) if file.models else None
     runs: list[Run] = []
-    for number, table in enumerate(file.run):
-        with _at(f"run '{table.get('name', number)}'"):
+    for number, table in enumerate(file.run, 1):
+        with _at(f"run '{table['name']}'" if table.get("name") else f"run number {number}"):
             run = _validated(_RunTable, table)
             if any(run.name == other.name for other in runs):
                 raise InputError("two runs have this name")
             scorer = builder.stage(run.scorer)
             with _at("policy"):
                 policy = builder.policy(run.policy, scorer)
+            with _at("search"):
+                _check_search(policy, run.search)
             runs.append(Run(run.name, policy, run.metric, run.search))
     with _at("training"):
         training = _validated(TrainingSettings, file.training)
@@ -157,6 +166,15 @@ class _Builder:
         return next(name for name in names if name not in taken)
 
 
+def _check_search(policy: Policy, search: Mapping[str, list[Any]]) -> None:
+    """Each value alone must suit the policy; a mistake should not wait for training to end."""
+    for setting in ({name: value} for name, values in search.items() for value in values):
+        if isinstance(policy, OwnPolicy):
+            policy.with_options(setting)
+        else:
+            _validated(type(policy), {"scorer": policy.scorer} | setting)
+
+
 def _table(spec: Any) -> Table:
     return spec if isinstance(spec, dict) else {"kind": spec}
 
@@ -186,6 +204,8 @@ def _validated(model: type[Model], values: Mapping[str, Any], folder: Path = Pat
             raise InputError(f"unknown key '{key}'; {suggest(key, model.model_fields)}") from None
         if problem["type"] == "missing":
             raise InputError(f"'{key}' is missing") from None
+        if key == "run" and isinstance(problem["input"], dict):
+            raise InputError("each run begins with [[run]], in double brackets") from None
         cause = problem["msg"].removeprefix("Value error, ")
         raise InputError(f"'{key}': {cause}" if key else cause) from None
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from erisk_runs.cohort import Cohort
-from erisk_runs.errors import InputError, suggest
+from erisk_runs.errors import InputError
 from erisk_runs.metrics import Goal, merit
 from erisk_runs.own import OwnPolicy
 from erisk_runs.policies import Policy, SignalPolicy
@@ -46,8 +46,6 @@ def _variants(policy: Policy, output: Output, search: Grid) -> Iterator[Policy]:
         yield from (policy.with_options(values) for values in _combinations(search))
         return
     assert isinstance(policy, SignalPolicy)
-    for name in search.keys() - type(policy).model_fields:
-        raise InputError(f"cannot search '{name}'; {suggest(name, type(policy).model_fields)}")
     left_open = {
         name: values or _from_scores(name, output)
         for name, values in policy.grid.items()

@@ -8,6 +8,7 @@ import typer
 
 from erisk_bot.cli import campaign, posts, prepare, results
 from erisk_bot.exits import Exit, Failure
+from erisk_bot.text import printable
 from erisk_runs import InputError
 
 app = typer.Typer(
@@ -72,5 +73,5 @@ def _interrupt(*_: object) -> None:
 def _leave(code: Exit, message: str) -> None:
     from erisk_bot.logs import redact
 
-    print(redact(message), file=sys.stderr)
+    print(printable(redact(message)), file=sys.stderr)
     sys.exit(code)

@@ -146,7 +146,9 @@ def status(journal: Journal = JOURNAL, json: Json = False) -> None:
         show.as_json(found)
     else:
         times = {
-            key.replace("seconds", "time"): value and timedelta(seconds=round(value))
+            key.replace("seconds", "time"): None
+            if value is None
+            else timedelta(seconds=round(value))
             for key, value in found.items()
             if key.startswith("seconds")
         }
@@ -185,6 +187,7 @@ def serve(
     from erisk_bot.mock.server import MockServer
     from erisk_bot.settings import MockSettings, read_settings
     from erisk_bot.sources import corpus_of
+    from erisk_runs.heap import rare_collections
 
     logs.configure()
     settings = read_settings(MockSettings, feed=feed, runs=run_count)
@@ -204,9 +207,8 @@ def serve(
         outage_seconds=outage_seconds,
         seed=seed,
     )
-    with MockServer(
-        corpus_of(corpus_from(corpus, truth, columns)).users, behaviour, port
-    ) as server:
+    users = corpus_of(corpus_from(corpus, truth, columns)).users
+    with rare_collections(), MockServer(users, behaviour, port) as server:
         print(f"serving {behaviour.runs} runs at {server.url}; Ctrl-C stops", flush=True)
         while True:
             time.sleep(1)

@@ -15,7 +15,7 @@ JOURNAL = Path("campaign.db")
 RANKS_AT = "1,100,500,1000"
 
 Corpora = Annotated[
-    list[Path], Argument(metavar="CORPUS...", help="Folders, zips, tables or journals.")
+    list[Path], Argument(metavar="CORPUS", help="Folders, zips, tables or journals.")
 ]
 Truth = Annotated[Path | None, Option(help="A truth file that lies apart from the corpus.")]
 Columns = Annotated[

@@ -1,5 +1,6 @@
 """Commands for the weeks before a campaign."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,6 +35,7 @@ def demo(
         Path | None, Argument(metavar="[FOLDER]", help="Holds `train` and `test` corpora.")
     ] = None,
     runs: Preset = "default",
+    sets: Set = None,
     folder: Annotated[Path, Option(help="Where the demo keeps its files.")] = Path("erisk-demo"),
     json: Json = False,
 ) -> None:
@@ -42,8 +44,10 @@ def demo(
     Without FOLDER, it uses a small synthetic corpus.
     """
     from erisk_bot.demo import demo
+    from erisk_runs.runs_file import read_runs
 
-    result = demo(corpora, runs, folder)
+    os.environ["ERISK_CACHE"] = str(folder / ".erisk-cache")
+    result = demo(corpora, read_runs(runs, overrides(sets)), folder)
     if result is None:
         raise Exit(exits.Exit.STOPPED)
     if not (corpora or json):
@@ -95,7 +99,8 @@ def train(
 
 def tune(
     corpus: Corpora,
-    runs: Annotated[str | None, Option(metavar="FILE", help="The runs to tune.")] = None,
+    runs: Annotated[str | None, Option(metavar="PRESET|FILE", help="The runs to tune.")] = None,
+    sets: Set = None,
     models: Models = None,
     scorer: Annotated[
         str | None, Option(metavar="FILE.py:NAME", help="Make a run of it for each metric.")
@@ -119,12 +124,13 @@ def tune(
     """Search policy settings on held-out users, and write a runs file."""
     from erisk_bot import api
 
-    bare = scores and len(corpus) == 1 and not columns
+    labels_alone = scores and len(corpus) == 1 and not (truth or columns)
     summaries = api.tune(
-        truth or corpus[0] if bare else corpus_from(corpus, truth, columns),
+        corpus[0] if labels_alone else corpus_from(corpus, truth, columns),
         runs,
         models,
         out,
+        overrides=overrides(sets),
         scorer=scorer,
         scores=scores,
         metrics=metric or (),

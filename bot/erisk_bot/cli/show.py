@@ -49,9 +49,7 @@ def metrics(result: Mapping[str, Any], json: bool) -> None:
 
 def cell(value: Any, key: str = "") -> str:
     if isinstance(value, Mapping):
-        return ", ".join(
-            f"{one_line(str(name))} {cell(item, name)}" for name, item in value.items()
-        )
+        return ", ".join(f"{cell(name)} {cell(item, name)}" for name, item in value.items())
     if isinstance(value, list):
         return ", ".join(map(cell, value)) or "none"
     if isinstance(value, bool):
