@@ -1,4 +1,4 @@
-"""One seeded campaign of faults and crashes, over real sockets, judged by what the server stored."""
+"""A seeded campaign of faults and crashes over real sockets, judged by what the server stored."""
 
 import random
 from collections import Counter

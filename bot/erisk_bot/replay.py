@@ -12,10 +12,12 @@ from erisk_bot.journal.writer import Journal
 from erisk_runs import InputError, User
 from erisk_runs.engine import Engine
 from erisk_runs.evaluation import rounds_of
+from erisk_runs.heap import rare_collections
 from erisk_runs.progress import track
 from erisk_runs.recovery import StageFailure
 
 
+@rare_collections()
 def replay(entry: Entry, users: Sequence[User], path: Path, rounds: int | None = None) -> None:
     longest = max(len(user.writings) for user in users)
     count, engine = min(rounds or longest, longest), Engine(entry.runs)

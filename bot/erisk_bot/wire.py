@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NotRequired
 
+import numpy as np
 import orjson
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
@@ -93,10 +94,23 @@ def write_round(round: Round, feed: Feed) -> bytes:
     return orjson.dumps([to_item(writing, round.number) for writing in round.writings])
 
 
-def write_answer(answers: Answers, run: int) -> bytes:
-    decisions, scores = answers.decisions[run].astype(int).tolist(), answers.scores[run].tolist()
-    rows = zip(answers.nicks, decisions, scores, strict=True)
-    return orjson.dumps([{"nick": n, "decision": d, "score": s} for n, d, s in rows])
+class AnswerWriter:
+    """Spells answers. What stands before each score is spelt once for a user, not in each round."""
+
+    def __init__(self) -> None:
+        self._heads = np.empty((0, 2), dtype=object)  # by user and decision
+
+    def write(self, answers: Answers, run: int) -> bytes:
+        """The users must begin with those of the earlier calls."""
+        if newcomers := answers.nicks[len(self._heads) :]:
+            head = b'},{"nick":%b,"decision":%d,"score":'
+            heads = [[head % (orjson.dumps(nick), d) for d in (0, 1)] for nick in newcomers]
+            self._heads = np.vstack([self._heads, np.array(heads, dtype=object)])
+        scores = np.ascontiguousarray(answers.scores[run])
+        parts = [b""] * (2 * len(scores))
+        parts[::2] = np.where(answers.decisions[run], self._heads[:, 1], self._heads[:, 0]).tolist()
+        parts[1::2] = orjson.dumps(scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+        return b"[%b}]" % b"".join(parts)[2:]
 
 
 def _from_post(post: _Post) -> Writing:

@@ -40,7 +40,7 @@ def test_the_simulation_catches_a_client_that_simply_retries(tmp_path, monkeypat
     send = Delivery._send
 
     async def send_twice(self, run):
-        return await send(self, run) or await send(self, run)
+        return await send(self, run) and await send(self, run)
 
     monkeypatch.setattr(Delivery, "_send", send_twice)
     behaviour = replace(behaviour_for(0), runs=1, fault_rate=0.5, mishaps=(Mishap.LOST_REPLY,))

@@ -5,6 +5,7 @@ the wrong round. Each run is therefore untried, in doubt or done, as the journal
 doubtful one is sent again only after the server has shown that it still waits.
 """
 
+import asyncio
 import time
 from collections.abc import Callable
 
@@ -37,6 +38,7 @@ class Delivery:
         self._client, self._journal, self._monitor = client, journal, monitor
         self._brake, self._checkpoint = brake, checkpoint
         self._runs = range(client.settings.runs)
+        self._writer = wire.AnswerWriter()
         self._backoff = client.settings.backoff_seconds
         self._lag: float = journal.fact("lag") or 0  # the longest seen before a round advanced
         self.begin(-1, Answers.empty(0))
@@ -60,9 +62,7 @@ class Delivery:
         """Do what is safe now that a GET has shown this round. A GET must come next."""
         self._monitor.doing = f"delivering round {self._number}"
         if untried := self.untried:
-            for run in untried:
-                if not await self._send(run):
-                    return
+            await self._send_each(untried)
             return
         self._sightings += 1
         standing = time.monotonic() - self._sent_at
@@ -76,7 +76,7 @@ class Delivery:
             run = min(doubtful, key=self._tries.__getitem__)
             log.warning("resending; a duplicate is possible", round=self._number, run=run)
             self._journal.note("resend", self._number, run=run, in_doubt=len(doubtful))
-            await self._send(run)
+            await self._send_each([run])
 
     def settle(self) -> None:
         """The server has moved on: learn how long it takes to, and see if it left a run out."""
@@ -100,39 +100,48 @@ class Delivery:
             return set()
         return set(self._runs) - {row.run for row in rows if row.done}
 
-    async def _send(self, run: int) -> bool:
-        """Try one POST, and say whether the server took it."""
-        answer, fault = wire.write_answer(self._answers, run), None
+    async def _send_each(self, runs: list[int]) -> None:
+        """Until one fails. The commit before each POST also records how the last one went."""
+        fault = None
+        try:
+            for run in runs:
+                if fault := await self._send(run):
+                    break
+        except asyncio.CancelledError:
+            self._record()
+            raise
+        self._record()
+        self._checkpoint("marked")
+        if fault is not None:
+            self._failures += 1
+            if self._failures >= FAILURES_TO_ALARM:
+                self._monitor.alarm(f"run {run}", f"the server keeps refusing run {run}: {fault}")
+            wait = backoff(self._backoff, self._failures, fault.retry_after)
+            self._monitor.retrying(f"POST of run {run}", str(fault), wait)
+            await self._brake.sleep(wait)
+
+    async def _send(self, run: int) -> Fault | None:
+        """Try one POST."""
+        answer, fault = self._writer.write(self._answers, run), None
         with self._brake.held():
-            self._mark(run, tries=+1)
+            self._tries[run] += 1
+            self._record()
             self._checkpoint("tried")
             try:
                 await self._client.submit(run, answer, len(self._answers.nicks))
             except Fault as error:
                 fault = error
             self._checkpoint("posted")
-            if fault is None:
-                self._mark(run, done=True)
-            elif not fault.arrived:
-                self._mark(run, tries=-1)
-            self._checkpoint("marked")
         self._sightings, self._sent_at = 0, time.monotonic()
         if fault is None:
-            self._failures = 0
+            self._done[run], self._failures = True, 0
             self._monitor.clear(f"run {run}")
-            return True
-        self._failures += 1
-        if self._failures >= FAILURES_TO_ALARM:
-            self._monitor.alarm(f"run {run}", f"the server keeps refusing run {run}: {fault}")
-        wait = backoff(self._backoff, self._failures, fault.retry_after)
-        self._monitor.retrying(f"POST of run {run}", str(fault), wait)
-        await self._brake.sleep(wait)
-        return False
+        elif not fault.arrived:
+            self._tries[run] -= 1
+        return fault
 
-    def _mark(self, run: int, tries: int = 0, done: bool = False) -> None:
-        self._journal.mark_delivery(self._number, run, self._tries[run] + tries, done)
-        self._tries[run] += tries
-        self._done[run] = done
+    def _record(self) -> None:
+        self._journal.mark_deliveries(self._number, self._tries, self._done)
 
     async def _wait_for_advance(self) -> None:
         self._monitor.doing = f"waiting for the server to leave round {self._number}"

@@ -22,11 +22,13 @@ from erisk_bot.entry import RunsSource
 from erisk_bot.exits import Exit, Failure
 from erisk_bot.journal.writer import Journal
 from erisk_bot.settings import Settings
+from erisk_runs.heap import rare_collections
 from erisk_runs.recovery import describe
 
 log = structlog.get_logger()
 
 
+@rare_collections()
 def launch(
     settings: Settings,
     journal_path: Path,

@@ -63,7 +63,7 @@ class JournalReader:
         ]
 
     def deliveries(self, since: int) -> Sequence[Any]:
-        """Rows of round, run, tries and done. An answer that was never tried has none."""
+        """Rows of round, run, tries and done. A round with nothing tried has none."""
         return self._rows(select(schema.deliveries).where(schema.deliveries.c.round >= since))
 
     def nicks(self) -> list[str]:

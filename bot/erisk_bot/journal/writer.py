@@ -75,8 +75,10 @@ class Journal(JournalReader):
         self._write((schema.users, added), (schema.answers, _answer_rows(number, answers)))
         self._places = places
 
-    def mark_delivery(self, number: int, run: int, tries: int, done: bool) -> None:
-        self._write((schema.deliveries, [(number, run, tries, done)]))
+    def mark_deliveries(self, number: int, tries: Sequence[int], done: Sequence[bool]) -> None:
+        """How often each run's answer was tried, and whether the server took it."""
+        rows = [(number, run, *marks) for run, marks in enumerate(zip(tries, done, strict=True))]
+        self._write((schema.deliveries, rows))
 
     def set_facts(self, **facts: Any) -> None:
         self._write((schema.facts, _fact_rows(facts)))

@@ -1,8 +1,6 @@
 """Counts of a pretrained model's tokens, for every stage that reads a bag of words."""
 
 from array import array
-from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,22 @@ from erisk_runs.stage import Batch, Output, Stage, Step
 from erisk_runs.training import Training
 
 MOST_CHARACTERS = 20_000  # of a writing; some 3,500 words
-REMEMBERED_WORDS = 2**18
+REMEMBERED_WORDS = 2**19
+
+
+class _Words(dict[str, bytes]):
+    """Each word's token ids, packed as C ints. It starts afresh when full, to bound its memory."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+
+    def __missing__(self, word: str) -> bytes:
+        if len(self) >= REMEMBERED_WORDS:
+            self.clear()
+        # Byte-level tokenizers tell the start of a word by the space before it.
+        ids = self.tokenizer.encode(f" {word}", add_special_tokens=False).ids
+        self[word] = packed = array("i", ids).tobytes()
+        return packed
 
 
 class Tokens(Stage):
@@ -25,9 +38,8 @@ class Tokens(Stage):
     """
 
     model: ModelName = DEFAULT_MODEL
-    _tokenizer: Tokenizer
+    _words: _Words
     _vocabulary: list[str]
-    _ids: Callable[[str], bytes]  # a word's token ids, packed as C ints
 
     @property
     def needs_training(self) -> bool:
@@ -39,7 +51,7 @@ class Tokens(Stage):
         return self._vocabulary
 
     def step(self, batch: Batch) -> Step:
-        ids = self._ids
+        ids = self._words.__getitem__
         packed = [b"".join(map(ids, w.content[:MOST_CHARACTERS].split())) for w in batch.writings]
         columns = np.frombuffer(bytearray().join(packed), dtype=np.intc)
         starts = np.cumsum([0, *map(len, packed)]) // columns.itemsize
@@ -54,7 +66,7 @@ class Tokens(Stage):
         return training.play(self)
 
     def save(self, folder: Path) -> None:
-        (folder / "tokenizer.json").write_bytes(self._tokenizer.to_str().encode())
+        (folder / "tokenizer.json").write_bytes(self._words.tokenizer.to_str().encode())
 
     def load(self, folder: Path) -> None:
         self._read(folder / "tokenizer.json")
@@ -63,12 +75,6 @@ class Tokens(Stage):
         tokenizer = Tokenizer.from_buffer(path.read_bytes())
         tokenizer.no_padding()
         tokenizer.no_truncation()
-
-        @lru_cache(REMEMBERED_WORDS)
-        def ids(word: str) -> bytes:
-            # Byte-level tokenizers tell the start of a word by the space before it.
-            return array("i", tokenizer.encode(f" {word}", add_special_tokens=False).ids).tobytes()
-
         tokens = {number: token for token, number in tokenizer.get_vocab().items()}
         self._vocabulary = [tokens.get(number, "") for number in range(max(tokens) + 1)]
-        self._tokenizer, self._ids = tokenizer, ids
+        self._words = _Words(tokenizer)
