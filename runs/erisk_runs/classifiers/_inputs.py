@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from erisk_runs.stage import Ints
 
@@ -14,6 +15,7 @@ BATCHES_A_BUCKET = 50  # sorted together; more would waste less, and shuffle les
 class Inputs(NamedTuple):
     lengths: Ints  # of each example, in tokens or whatever else costs time
     batch: Callable[[Ints], dict[str, torch.Tensor]]  # the network's arguments for some rows
+    lightness: int = 1  # how many times more of them than of a transformer's tokens fill a pass
 
     @classmethod
     def fixed(cls, **arrays: Any) -> "Inputs":
@@ -21,6 +23,17 @@ class Inputs(NamedTuple):
         tensors = {name: torch.tensor(np.asarray(a, np.float32)) for name, a in arrays.items()}
         count = len(next(iter(tensors.values())))
         return cls(np.ones(count, int), lambda rows: {n: t[rows] for n, t in tensors.items()})
+
+    @classmethod
+    def sequences(cls, sequences: Sequence[NDArray[Any]]) -> "Inputs":
+        """Token numbers or vectors, for a small network that takes `items` and `lengths`."""
+        lengths = np.array([len(sequence) for sequence in sequences])
+
+        def batch(rows: Ints) -> dict[str, torch.Tensor]:
+            items = padded([sequences[row] for row in rows])
+            return {"items": items, "lengths": torch.from_numpy(lengths[rows])}
+
+        return cls(lengths, batch, lightness=32)
 
     def shuffled(self, rows: Ints, size: int, random: np.random.Generator) -> list[Ints]:
         """One epoch's batches."""
@@ -32,7 +45,7 @@ class Inputs(NamedTuple):
         """Batches whose lengths, once padded, sum to at most `budget`."""
         waiting = self._sorted(rows)
         while len(waiting):
-            size = max(1, budget // max(1, self.lengths[waiting[0]]))
+            size = max(1, budget * self.lightness // max(1, self.lengths[waiting[0]]))
             yield waiting[:size]
             waiting = waiting[size:]
 
@@ -40,9 +53,11 @@ class Inputs(NamedTuple):
         return rows[np.argsort(-self.lengths[rows], kind="stable")]
 
 
-def padded(sequences: Sequence[Sequence[int] | Ints], value: int = 0) -> torch.Tensor:
-    """Rows filled up at their end to the longest, and to one place at least."""
-    matrix = np.full((len(sequences), max(1, *map(len, sequences))), value)
+def padded(sequences: Sequence[Any], value: int = 0) -> torch.Tensor:
+    """Numbers or vectors, filled up at their end to the longest row, and to one place at least."""
+    item = np.shape(sequences[0])[1:]
+    shape = (len(sequences), max(1, *map(len, sequences)), *item)
+    matrix = np.full(shape, value, np.float32 if item else np.int64)
     for row, sequence in zip(matrix, sequences, strict=True):
         row[: len(sequence)] = sequence
     return torch.from_numpy(matrix)

@@ -66,6 +66,11 @@ class Schedule(BaseModel):
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.cpu._is_avx512_bf16_supported()
 
+    @property
+    def rounding(self) -> float:
+        """How far a probability may move when examples are batched differently."""
+        return 0.05 if self.halved else 1e-4
+
     def precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.place.type, torch.bfloat16, enabled=self.halved)
 

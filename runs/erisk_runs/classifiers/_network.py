@@ -45,7 +45,7 @@ class Network(Classifier, Schedule):
 
     @property
     def tolerance(self) -> float:
-        return max(super().tolerance, 0.05 if self.halved else 0)
+        return max(super().tolerance, self.rounding)
 
     def learn(self, examples: Examples) -> None:
         with seeded(examples.seed):
