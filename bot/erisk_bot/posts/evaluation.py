@@ -1,0 +1,94 @@
+"""Scoring a model, or a file of its answers, against labelled posts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from erisk_bot.posts import exist
+from erisk_bot.posts.answers import check_panel, snapped
+from erisk_bot.posts.ballots import Labels
+from erisk_bot.posts.columns import Columns
+from erisk_bot.posts.model import MODEL, load_model, sees_pictures
+from erisk_bot.posts.predictions import given_in, probabilities_in, read_predictions
+from erisk_bot.posts.records import at
+from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
+from erisk_runs.errors import InputError, some
+from erisk_runs.posts.icm import parents_in
+from erisk_runs.posts.metrics import hard_scores, soft_scores
+from erisk_runs.stage import Bools, Floats
+
+
+def evaluate(
+    truth: str | Path,
+    model: str | Path = MODEL,
+    *,
+    predictions: str | Path | None = None,
+    split: str | None = None,
+    snap: int | None = None,
+    hierarchy: str | Path | None = None,
+    **named: Any,
+) -> dict[str, Any]:
+    """Accuracy, macro-F1, ICM and ICM-soft of the model or, if given, of `predictions`.
+
+    `named` are the columns, as for `train`; a model remembers those it was trained with.
+    """
+    path = Path(truth)
+    check_panel(snap)
+    loaded = None if predictions else load_model(Path(model))
+    columns = (loaded.columns if loaded else Columns()).but(named)
+    pictures = bool(loaded and sees_pictures(loaded.classifier))
+    everything, task = read_voted(path, columns, pictures=pictures)
+    with at(path):
+        split, voted = _of_split(everything, split)
+    records = [post.record for post in voted]
+    given: Bools | None
+    found: Floats | None
+    if loaded:
+        votes = tally(voted, loaded.classifier.labels, task)
+        votes = replace(votes, several=votes.several or loaded.rule.several)
+        found = loaded.classifier.predict([record.post for record in records])
+        given = loaded.rule.decide(found)
+    else:
+        keys = exist.COLUMNS if task else columns
+        answers = read_predictions(Path(predictions or ""), records, keys)
+        labels = Labels(task.labels if task else answers[0].shares or labels_of(everything, task))
+        votes = tally(voted, labels.names, task)
+        given, found = given_in(answers, labels), probabilities_in(answers, labels)
+    if hierarchy:
+        votes = replace(votes, parents=_parents(Path(hierarchy), Labels(votes.labels)))
+    scores = {"split": split, "posts": len(voted), "decided": int(votes.decided.sum())}
+    if given is not None:
+        scores |= hard_scores(votes, given)
+    if found is not None:
+        scores |= soft_scores(votes, snapped(found, votes.labels, votes.several, snap))
+    return scores
+
+
+def _of_split(posts: Sequence[Voted], split: str | None) -> tuple[str, list[Voted]]:
+    """Unless one is named: the test split, or else the dev split, or else all the posts."""
+    present = [name for name in ("test", "dev", "train") if any(p.split == name for p in posts)]
+    split = split or next(iter(present), "all")
+    if split not in [*present, "all"]:
+        raise InputError(
+            f"no labelled post is in the split '{split}'; try {some([*present, 'all'])}"
+        )
+    return split, [post for post in posts if split in {post.split, "all"}]
+
+
+def _parents(path: Path, labels: Labels) -> dict[str, str]:
+    def names_in(tree: object) -> list[str]:
+        if isinstance(tree, Mapping):
+            return [*tree, *(name for branch in tree.values() for name in names_in(branch))]
+        if isinstance(tree, list) and all(isinstance(name, str) for name in tree):
+            return tree
+        raise InputError('a hierarchy looks like {"YES": ["a", "b"], "NO": []}')
+
+    hierarchy = exist.read_json(path)
+    with at(path):
+        names = names_in(hierarchy if isinstance(hierarchy, Mapping) else None)
+        if len(set(names)) < len(names):
+            raise InputError("a label stands in more than one place")
+        if missing := [name for name in labels.names if name not in names]:
+            raise InputError(f"the hierarchy lacks {some(map(repr, missing))}")
+    return parents_in(hierarchy)

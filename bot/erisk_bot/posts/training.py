@@ -1,0 +1,104 @@
+"""Training a classifier on a file of posts."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from erisk_bot.posts import exist
+from erisk_bot.posts.columns import Columns
+from erisk_bot.posts.model import MODEL, RECORD, Model, described, sees_pictures
+from erisk_bot.posts.records import at
+from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
+from erisk_runs.classifiers import Targets, hold_out
+from erisk_runs.errors import InputError
+from erisk_runs.posts.metrics import hard_scores
+from erisk_runs.posts.rule import Rule
+
+ENGLISH = "distilbert/distilroberta-base"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+POSTS_TO_SEE = 20_000  # a small file takes more epochs, up to the most
+MOST_EPOCHS = 20
+
+
+def train(
+    posts: str | Path,
+    model: str | Path = MODEL,
+    *,
+    classifier: str | Path | Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] = {},
+    dev: str | Path | None = None,
+    hard: bool = False,
+    seed: int = 0,
+    overwrite: bool = False,
+    **named: Any,
+) -> dict[str, Any]:
+    """Write the folder `model`, and return the scores on held-out posts. Test posts go unused.
+
+    `named` are the columns: `text`, `image`, `label`, `id`, and the labels to `ignore`.
+    """
+    path, folder, columns = Path(posts), Path(model).resolve(), Columns().but(named)
+    _check_room(folder, overwrite)
+    source = classifier or _usual(read_voted(path, columns)[0], bool(named.get("image")))
+    learner = described(source, settings)
+    voted, task = _gather(path, dev, columns, sees_pictures(learner))
+    with at(path):
+        labels = labels_of((post for post in voted if post.split != "dev"), task)
+        if len(labels) < 2:
+            raise InputError("the training posts need at least two labels between them")
+    votes = tally(voted, labels, task)
+    if hard:
+        voted = [post for post, kept in zip(voted, votes.decided, strict=True) if kept]
+        votes = votes.take(votes.decided)
+    targets = Targets(labels, votes.hard * 1.0 if hard else votes.shares, votes.several)
+    held = np.array([post.split == "dev" for post in voted], bool)
+    held = held if held.any() else hold_out(targets, seed)
+    learner.fit([post.record.post for post in voted], targets, held, seed)
+
+    probabilities = learner.predict([voted[row].record.post for row in np.flatnonzero(held)])
+    rule = Rule.plain(votes)
+    if learner.kind != "zero-shot":
+        rule = rule.tuned(votes.take(held), probabilities)
+    columns = columns.but({"label": task and task.key})
+    Model(learner, columns, rule).save(folder)
+    facts = {"model": str(model), "classifier": learner.kind, "several_labels": votes.several}
+    facts |= {"posts": int((~held).sum()), "votes": int(votes.voters[~held].sum())}
+    scores = hard_scores(votes.take(held), rule.decide(probabilities))
+    return facts | {"held_out": int(held.sum())} | scores
+
+
+def _check_room(folder: Path, overwrite: bool) -> None:
+    """Before training, which may take hours."""
+    if (folder / RECORD).is_file():
+        if not overwrite:
+            raise InputError(f"{folder} holds a model; choose another --model, or --overwrite it")
+    elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is no posts model; choose another --model")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder.parent, os.W_OK):
+        raise InputError(f"cannot write into {folder.parent}; choose another --model")
+
+
+def _usual(voted: Sequence[Voted], pictures: bool) -> dict[str, Any]:
+    cells = [post.record.cells for post in voted if post.split != "test"]
+    if pictures or any(exist.COLUMNS.image in row for row in cells):
+        return {"kind": "clip-product"}
+    english = all(str(row.get("lang", "en")).lower().startswith("en") for row in cells)
+    epochs = min(max(2, math.ceil(POSTS_TO_SEE / max(len(cells), 1))), MOST_EPOCHS)
+    return {"kind": "fine-tuned", "model": ENGLISH if english else MULTILINGUAL, "epochs": epochs}
+
+
+def _gather(
+    path: Path, dev: str | Path | None, columns: Columns, pictures: bool
+) -> tuple[list[Voted], exist.Task | None]:
+    voted, task = read_voted(path, columns, pictures=pictures)
+    if all(post.split in {"dev", "test"} for post in voted):
+        raise InputError(f"{path} has no post to train on: its 'split' is dev or test throughout")
+    if dev:
+        held, _ = read_voted(Path(dev), columns, pictures=pictures)
+        voted += [replace(post, split="dev") for post in held if post.split != "test"]
+    return [post for post in voted if post.split != "test"], task
