@@ -1,0 +1,101 @@
+"""Timing one process at a time. This one stays small, since a child inherits its peak memory."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+ROOT = Path(__file__).parent.parent
+BOT = [sys.executable, "-m", "erisk_bot"]
+CALL = """
+import time
+from pathlib import Path
+from erisk_bot import api
+{}
+began = time.perf_counter()
+{}
+print(time.perf_counter() - began)
+"""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str = ""
+
+    def __str__(self) -> str:
+        digits = 2 if self.seconds < 1 else 1 if self.seconds < 100 else 0
+        return f"{self.seconds:,.{digits}f} s, {self.megabytes:,.0f} MB"
+
+
+class Stopwatch:
+    """Runs commands in a folder of their own, with the log in its `log.txt`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith("ERISK_")}
+        # A short first wait spares the seven seconds of making sure that the campaign has ended.
+        self.env |= {"PYTHONPATH": str(ROOT), "ERISK_BACKOFF_SECONDS": "0.01"}
+        self.served = Timing(0, 0)
+
+    def process(self, *command: object) -> Timing:
+        began, process = time.perf_counter(), self._start(*command)
+        output = _output(process).read()
+        timing = _ended(process, began)._replace(output=output)
+        if process.returncode not in {0, 3}:
+            raise SystemExit(f"{command} failed; see {self.folder / 'log.txt'}")
+        return timing
+
+    def bot(self, *arguments: object) -> Timing:
+        return self.process(*BOT, *arguments)
+
+    def module(self, name: str, *arguments: object) -> Timing:
+        return self.process(sys.executable, "-m", f"benchmarks.{name}", *arguments)
+
+    def call(self, statement: str, imports: str = "") -> Timing:
+        """Only the statement is timed, as in a notebook that has imported the package."""
+        timing = self.process(sys.executable, "-c", CALL.format(imports, statement))
+        return timing._replace(seconds=float(timing.output.split()[-1]))
+
+    @contextmanager
+    def serving(self, corpus: Path, feed: str = "writings") -> Iterator[str]:
+        """A new campaign. Afterwards `served` has the server's time to start, and its memory."""
+        for journal in self.folder.glob("campaign.db*"):
+            journal.unlink()
+        self.env |= {"ERISK_TOKEN": "token", "ERISK_FEED": feed}
+        began, server = time.perf_counter(), self._start(*BOT, "serve", corpus, "--port", 0)
+        try:
+            url = _output(server).readline().split(" at ")[1].partition(";")[0]
+            self.env["ERISK_URL"], ready = url, time.perf_counter() - began
+            yield url
+        finally:
+            server.terminate()
+            memory = _ended(server, began).megabytes
+        self.served = Timing(ready, memory)
+
+    def _start(self, *command: object) -> subprocess.Popen[str]:
+        with (self.folder / "log.txt").open("a") as log:
+            return subprocess.Popen(
+                [str(part) for part in command],
+                cwd=self.folder,
+                env=self.env,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+
+
+def _output(process: subprocess.Popen[str]) -> IO[str]:
+    assert process.stdout
+    return process.stdout
+
+
+def _ended(process: subprocess.Popen[str], began: float) -> Timing:
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    megabyte = 1e6 if sys.platform == "darwin" else 1e6 / 1024
+    return Timing(time.perf_counter() - began, usage.ru_maxrss / megabyte)
