@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from erisk_runs.cohort import Cohort
 from erisk_runs.metrics import Goal, merit
@@ -24,6 +23,8 @@ def best_threshold(signal: Floats, cohort: Cohort, goal: Goal) -> Choice:
 
     A signal of +inf alerts whatever the threshold, and one of -inf never does.
     """
+    from scipy.ndimage import gaussian_filter1d
+
     thresholds = _candidates(signal, cohort)
     delays = cohort.delays(signal, thresholds)
     merits = merit(goal, delays, cohort.positive)

@@ -1,13 +1,21 @@
 """A frozen sentence-transformer."""
 
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
 
 from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName, identity, loading
-from erisk_runs.sentences.network import Network, encode, open_network, quicken
-from erisk_runs.sentences.store import VectorStore
-from erisk_runs.stage import Batch, Output, Stage, Step
+from erisk_runs.sentences.export import quantise
+from erisk_runs.sentences.network import Network, has_gpu
+from erisk_runs.sentences.quantised import Quantised
+from erisk_runs.stage import Batch, Floats, Output, Stage, Step
+from erisk_runs.store import Store, key_of
 from erisk_runs.training import Training
+from erisk_runs.vectors import unit
+
+MOST_CHARACTERS = 8_000  # more than the usual models' windows hold
 
 
 class Transformer(Stage):
@@ -17,11 +25,11 @@ class Transformer(Stage):
     """
 
     model: ModelName = DEFAULT_MODEL
+    int8: bool | None = None  # by default, unless training finds a GPU
     cache: bool = False
-    _source: str
+    neutral: ClassVar = ("cache",)
     _identity: str
-    _network: Network
-    _store: VectorStore | None = None
+    _network: Network | Quantised
 
     @property
     def needs_training(self) -> bool:
@@ -29,27 +37,44 @@ class Transformer(Stage):
 
     @property
     def tolerance(self) -> float:
-        return 0.01  # of bfloat16
+        return 1e-3  # of half precision
 
     def step(self, batch: Batch) -> Step:
-        texts = [writing.content for writing in batch.writings]
-        if self._store is None or batch.probe:
-            return Step(encode(self._network, texts))
-        return Step(self._store.vectors(texts, partial(encode, self._network)))
+        texts = [writing.content[:MOST_CHARACTERS] for writing in batch.writings]
+        encode = self._remembered if self.cache and not batch.probe else self._encode
+        return Step(unit(encode(texts).astype(np.float32) * np.array([[bool(t)] for t in texts])))
 
     def fit(self, training: Training) -> Output:
-        with loading(self.model):
-            self._open(self.model, identity(self.model))
+        self.open()
         return training.play(self)
 
+    def open(self) -> None:
+        """Get the model ready, which is all that there is to fit."""
+        with loading(self.model):
+            self._identity = identity(self.model)
+        self.int8 = not has_gpu() if self.int8 is None else self.int8
+        self._network = quantise(self.model) if self.int8 else Network(self.model)
+
     def save(self, folder: Path) -> None:
-        open_network(self._source).save(str(folder / "model"), create_model_card=False)
+        self._network.save(folder)
         (folder / "identity").write_text(self._identity, encoding="utf-8")
 
     def load(self, folder: Path) -> None:
-        self._open(str(folder / "model"), (folder / "identity").read_text(encoding="utf-8"))
+        self._identity = (folder / "identity").read_text(encoding="utf-8")
+        self._network = Quantised.load(folder) if self.int8 else Network(folder)
 
-    def _open(self, source: str, digest: str) -> None:
-        self._source, self._identity = source, digest
-        self._network = quicken(open_network(source))
-        self._store = VectorStore(digest) if self.cache else None
+    def _encode(self, texts: Sequence[str]) -> Floats:
+        """In half precision, as the cache keeps them."""
+        return unit(self._network.encode(texts)).astype(np.float16)
+
+    def _remembered(self, texts: Sequence[str]) -> Floats:
+        store = Store(f"vectors of {self._identity}, int8 {self.int8}")
+        keys = [key_of(text) for text in texts]
+        found = store.read(keys)
+        if missing := {k: text for k, text in zip(keys, texts, strict=True) if k not in found}:
+            fresh = dict(zip(missing, map(bytes, self._encode([*missing.values()])), strict=True))
+            store.write(fresh.items())
+            found |= fresh
+        return np.frombuffer(b"".join(map(found.__getitem__, keys)), np.float16).reshape(
+            len(keys), -1
+        )

@@ -1,1 +1,1 @@
-"""Running, caching and fine-tuning sentence-transformers. Importing this imports no torch."""
+"""Running sentence-transformers quickly. Importing any of this imports no torch."""

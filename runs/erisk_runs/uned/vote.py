@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from erisk_runs.cohort import Cohort
 from erisk_runs.metrics import merit
@@ -54,6 +53,8 @@ class Quorum(NamedTuple):
 
 def quorums(poll: Poll, cohort: Cohort, ks: Sequence[int], j: int | None = None) -> list[Quorum]:
     """For each k, the middle of the best stretch of j; with few positives, a lone peak is luck."""
+    from scipy.ndimage import gaussian_filter1d
+
     found = []
     for k in ks:
         delays = cohort.delays(poll.positive[:, :k].sum(axis=1, dtype=float), np.arange(1.0, k + 1))
