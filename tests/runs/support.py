@@ -1,0 +1,42 @@
+"""Users whose writings spell their own scores."""
+
+from hypothesis import HealthCheck, settings
+
+from erisk_runs import User, Writing
+from erisk_runs.engine import Engine
+from erisk_runs.evaluation import rounds_of
+from erisk_runs.runs_file import build_runs
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+PLAIN = {"kind": "threshold", "threshold": 0.5}
+
+
+def spelt(writings):
+    return [float(writing.text) for writing in writings]
+
+
+def user(nick, scores, label=0):
+    return User(nick, label, tuple(Writing(nick, n, text=str(s)) for n, s in enumerate(scores)))
+
+
+def round_of(number=0, **texts):
+    return [Writing(nick, number, text=str(text)) for nick, text in texts.items()]
+
+
+def one_run(policy=PLAIN, scorer=spelt, **keys):
+    return build_runs({"run": [{"name": "r", "scorer": scorer, "policy": policy, **keys}]})
+
+
+def played(runs, users):
+    """The answers after each round."""
+    engine, answers = Engine(runs), []
+    for writings in rounds_of(users):
+        engine.adopt(engine.play(writings))
+        answers.append(engine.answers)
+    return answers

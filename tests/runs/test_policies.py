@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from erisk_runs import InputError
+from erisk_runs.cohort import Cohort
+from erisk_runs.evaluation import play_through
+from erisk_runs.policies import POLICIES
+from erisk_runs.stage import Stage
+from tests.runs.support import one_run, played, seeded, user
+
+SCORES = [4, 0, 2, 6, 6]
+RULES = [  # settings, the ranking scores that they give for SCORES, and the delay of the alert
+    ({"kind": "threshold", "threshold": 4}, SCORES, 1),
+    ({"kind": "threshold", "threshold": 2, "wait": 2}, SCORES, 3),
+    ({"kind": "window", "size": 2, "threshold": 4}, [2, 2, 1, 4, 6], 4),
+    ({"kind": "window", "size": 2, "threshold": 4, "pad": False}, [4, 2, 1, 4, 6], 1),
+    ({"kind": "consecutive", "n": 2, "threshold": 3}, [4, 0, 0, 2, 6], 5),
+    ({"kind": "count", "n": 2, "of": 3, "threshold": 2}, [4, 0, 2, 2, 6], 3),
+    ({"kind": "average", "alpha": 0.5, "threshold": 4.5}, [4, 2, 2, 4, 5], 5),
+    ({"kind": "accumulate", "drift": 3, "threshold": 3}, [1, 0, 0, 3, 6], 4),
+    ({"kind": "falling", "drop": 8, "half_life": 1, "threshold": 0}, SCORES, 3),
+    ({"kind": "relative", "threshold": 1}, SCORES, 0),
+]
+
+
+def test_every_policy_has_its_rule_here():
+    assert {rule[0]["kind"] for rule in RULES} | {"vote"} == POLICIES.keys()
+
+
+@pytest.mark.parametrize(("policy", "ranks", "delay"), RULES)
+def test_a_policys_rule(policy, ranks, delay):
+    answers = played(one_run(policy), [user("a", SCORES)])
+    assert [given.scores[0, 0] for given in answers] == ranks
+    assert [given.decisions[0, 0] for given in answers] == [0 < delay <= k for k in range(1, 6)]
+
+
+@pytest.mark.parametrize(("threshold", "delays"), [(1.4, [2, 0, 0]), (1.5, [0, 0, 0])])
+def test_relative_counts_users_who_have_run_out(threshold, delays):
+    users = [user("a", [1, 4]), user("b", [1]), user("c", [1])]  # 4 is sqrt(2) deviations up
+    runs = one_run({"kind": "relative", "threshold": threshold})
+    assert play_through(runs, users).delays.tolist() == [delays]
+
+
+def test_a_vote_alerts_and_so_does_its_window():
+    output, cohort = np.array([[0.0, 0], [0, 1], [1, 0], [1, 0]]), Cohort([2, 2], [1, 0])
+    for settings, delays in [({}, [2, 0]), ({"size": 2, "threshold": 1}, [2, 2])]:
+        vote = POLICIES["vote"](scorer=Stage(), **settings)
+        assert cohort.first_alerts(vote.trace(output, cohort) >= vote.threshold).tolist() == delays
+    with pytest.raises(InputError, match="needs a scorer that votes"):
+        vote.trace(output[:, 0], cohort)
+
+
+@seeded
+@given(
+    st.sampled_from([rule[0] for rule in RULES]),
+    st.lists(st.lists(st.integers(-3, 8), min_size=1, max_size=8), min_size=1, max_size=6),
+)
+def test_tuning_sees_the_alerts_that_a_campaign_raises(policy, histories):
+    runs = one_run(policy)
+    cohort = Cohort(list(map(len, histories)), [False] * len(histories))
+    signal = runs.runs[0].policy.trace(np.concatenate(histories, dtype=float), cohort)
+    record = play_through(runs, [user(f"u{n}", scores) for n, scores in enumerate(histories)])
+    assert cohort.delays(signal, np.array([policy["threshold"]])).tolist() == record.delays.tolist()
