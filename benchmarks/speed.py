@@ -19,7 +19,6 @@ from benchmarks.stopwatch import Stopwatch, Timing
 
 Row = Sequence[object]
 STARTS = 9  # of a command so quick that one says little
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Bench:
@@ -61,6 +60,13 @@ class Bench:
         with watch.serving(test):
             watch.bot("run", "--models", self._models("mood"), "--max-rounds", 2000)
             yield "resuming at round 2,000, to the end", watch.bot("run"), "", ""
+
+    def encoding(self) -> Iterator[Row]:
+        timing = self._watch("encoding").module("encoding", self._split("mood", "test"))
+        ours, theirs, cosine = json.loads(timing.output).values()
+        yield "encoding a sample of mood's rounds", "writings a second", "times", "mean cosine"
+        yield "sentence-transformers", f"{theirs:,.0f}", "1.0", ""
+        yield "`transformer`", f"{ours:,.0f}", f"{ours / theirs:.1f}", f"{cosine:.3f}"
 
     def starts(self) -> Iterator[Row]:
         watch, test = self._watch("starts"), self._split("startups", "test")

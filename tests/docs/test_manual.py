@@ -36,7 +36,7 @@ def demo(tmp_path_factory, worker_id):
     return folder
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
 def test_a_pages_commands_and_examples_run(page, demo, tmp_path):
     shutil.copytree(demo, tmp_path / demo.name)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
