@@ -90,14 +90,16 @@ class Runs:
         def plain(value: Any) -> Any:
             if isinstance(value, list | tuple):
                 return [plain(item) for item in value]
+            if isinstance(value, dict):
+                return {name: plain(item) for name, item in value.items() if item is not None}
             if isinstance(value, Stage):
                 return self.names[value]
             if isinstance(value, Path):
                 return relative(value, folder)
             return value.model_dump() if isinstance(value, BaseModel) else value
 
-        settings = stage.settings(lambda path: relative(path, folder))
-        return {name: plain(value) for name, value in settings.items() if value is not None}
+        table: dict[str, Any] = plain(stage.settings(lambda path: relative(path, folder)))
+        return table
 
 
 def fingerprint(stage: Stage) -> str:
