@@ -15,8 +15,9 @@ from pydantic import BaseModel, Field
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 
 from erisk_runs.encoders._hub import ModelName
-from erisk_runs.sentences.network import encode, open_network, quicken
+from erisk_runs.sentences.network import Network
 from erisk_runs.stage import Floats, Ints
+from erisk_runs.vectors import unit
 
 MOST_CHARACTERS = 100_000  # of one text
 _WORD = re.compile(r"[^\W\d_]{3,}")
@@ -60,7 +61,7 @@ class Vocabulary:
             weights = Counter(dict(zip(tfidf.get_feature_names_out(), sums, strict=True)))
         else:
             weights = Counter("".join(map("".join, split)))
-        units = [unit for unit, _ in weights.most_common(reading.vocabulary)]
+        units = [name for name, _ in weights.most_common(reading.vocabulary)]
         if reading.pretrained and units:
             return cls(reading, units, _pretrained(reading.pretrained, units, reading.embedding))
         return cls(reading, units)
@@ -85,12 +86,12 @@ class Vocabulary:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {unit: number for number, unit in enumerate(self.units, 1)}
+        return {name: number for number, name in enumerate(self.units, 1)}
 
 
 def _pretrained(model: str, units: list[str], width: int) -> Floats:
     """The model's vector for each unit alone, on its main axes."""
-    vectors = encode(quicken(open_network(model)), units)
+    vectors = unit(Network(model).encode(units))
     vectors -= vectors.mean(axis=0)
     vectors = vectors @ np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -width:]
     return np.asarray(vectors / max(vectors.std(), 1e-6))

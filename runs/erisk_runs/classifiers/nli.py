@@ -16,6 +16,8 @@ from erisk_runs.encoders._hub import ModelName
 from erisk_runs.errors import InputError, suggest
 
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
+TEMPLATE = "This text is about {}."
+Template = Annotated[str, Field(pattern=r"\{\}")]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -28,7 +30,7 @@ class Nli(Pretrained):
 
     model: ModelName = NLI_MODEL
     descriptions: dict[str, Words] = Field(default_factory=dict)  # by default, a label's name
-    template: str = Field("This text is about {}.", pattern=r"\{\}")
+    template: Template = TEMPLATE
     epochs: int = Field(2, ge=1)
     batch: int = Field(16, ge=1)
 
@@ -37,10 +39,18 @@ class Nli(Pretrained):
         return Objective(self.multi_label, self.loss, apart=True)
 
     @property
-    def entailment(self) -> int | None:
-        """The model's output for entailment, since models order theirs differently."""
+    def falsehoods(self) -> tuple[str, ...]:
+        """How the names begin of the model's outputs that stand against entailment."""
+        return "contradict", "not", "non", "neutral"
+
+    @property
+    def knows_nli(self) -> bool:
+        return bool(self.outputs("entail") and self.outputs(*self.falsehoods))
+
+    def outputs(self, *beginnings: str) -> list[int]:
+        """The model's outputs by name, since models order theirs differently."""
         names = self._config.id2label.items()
-        return next((int(n) for n, name in names if name.lower().startswith("entail")), None)
+        return [int(n) for n, name in names if name.lower().startswith(beginnings)]
 
     def prepare(self, examples: Examples) -> None:
         for label in self.descriptions.keys() - self.labels:
@@ -52,23 +62,24 @@ class Nli(Pretrained):
         return self.tokens(posts, [self.template.replace("{}", text) for text in descriptions])
 
     def assemble(self) -> Headed:
-        if self.entailment is None:
+        if not self.knows_nli:
             self._config.id2label = {0: "entailment", 1: "not_entailment"}
             self._config.label2id = {name: n for n, name in self._config.id2label.items()}
         model = self.pretrained(AutoModelForSequenceClassification, ignore_mismatched_sizes=True)
-        return _Entailment(model, self.entailment or 0, len(self.labels))
+        return _Entailment(
+            model, self.outputs("entail"), self.outputs(*self.falsehoods), len(self.labels)
+        )
 
 
 class _Entailment(Headed):
-    def __init__(self, model: Any, column: int, labels: int) -> None:
+    def __init__(self, model: Any, true: list[int], false: list[int], labels: int) -> None:
         super().__init__(model, torch.nn.Identity())
-        self.column, self.labels = column, labels
-        self.others = [n for n in range(model.config.num_labels) if n != column]
+        self.true, self.false, self.labels = true, false, labels
 
     def forward(self, **pairs: torch.Tensor) -> Outputs:
         output = self.model(**pairs, output_hidden_states=True)
         logits = output.logits.float()
-        odds = logits[:, self.column] - logits[:, self.others].logsumexp(dim=1)
+        odds = logits[:, self.true].logsumexp(dim=1) - logits[:, self.false].logsumexp(dim=1)
         if self.model.config.is_encoder_decoder:  # such as BART, which classifies its last token
             ends = pairs["attention_mask"].sum(dim=1) - 1
             states = output.decoder_hidden_states[-1][torch.arange(len(ends)), ends]
