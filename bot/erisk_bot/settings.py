@@ -1,16 +1,20 @@
 """Settings, from options, the environment or `.env`, in that order."""
 
+from difflib import get_close_matches
 from ipaddress import ip_address
 from typing import Any, Literal, Self, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
+import structlog
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfigDict
 
 from erisk_runs import InputError
 
 Feed = Literal["writings", "discussions"]
 USUAL_ROUNDS = {"writings": 2001, "discussions": 500}
+
+log = structlog.get_logger()
 
 
 class _Base(BaseSettings):
@@ -69,7 +73,7 @@ class Settings(_Base):
                 "use https, or pass --allow-http"
             )
         token = self.token.get_secret_value()
-        if len(token) > 7 and token in urlsplit(self.url).path.split("/"):
+        if len(token) > 7 and f"/{token}/" in unquote(f"{self.url}/"):
             raise ValueError("ERISK_URL holds the token; it must be the base URL alone")
         return self
 
@@ -93,11 +97,20 @@ S = TypeVar("S", bound=_Base)
 
 def read_settings(kind: type[S], **options: Any) -> S:
     try:
+        _warn_of_misspellings()
         return kind(**{name: value for name, value in options.items() if value is not None})
     except UnicodeError:
         raise InputError(".env is not in UTF-8; save it again in that encoding") from None
     except ValidationError as error:
         raise InputError("; ".join(map(_explained, error.errors()))) from None
+
+
+def _warn_of_misspellings() -> None:
+    """`.env` may hold other programs' settings too, so an unknown name is no error."""
+    known = [f"ERISK_{name.upper()}" for name in Settings.model_fields]
+    for name in map(str.upper, DotEnvSettingsSource(Settings).env_vars):
+        if name not in known and (close := get_close_matches(name, known, 1, cutoff=0.85)):
+            log.warning(f".env: {name} is no setting; did you mean {close[0]}?")
 
 
 def _explained(problem: Any) -> str:

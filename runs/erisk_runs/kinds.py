@@ -18,3 +18,7 @@ def stage_class(kind: str) -> type[Stage]:
     name = kind.title().replace("-", "")
     stage: type[Stage] = getattr(import_module(KINDS[kind]), name)
     return stage
+
+
+def is_encoder(stage: Stage) -> bool:
+    return type(stage).__module__.startswith(f"{encoders.__name__}.")

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from erisk_runs.errors import InputError, suggest
-from erisk_runs.kinds import KINDS, stage_class
+from erisk_runs.kinds import KINDS, is_encoder, stage_class
 from erisk_runs.metrics import Goal
 from erisk_runs.own import OwnPolicy, OwnScorer, is_reference
 from erisk_runs.policies import POLICIES, Policy
@@ -87,6 +87,8 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
             if any(run.name == other.name for other in runs):
                 raise InputError("two runs have this name")
             scorer = builder.stage(run.scorer)
+            if is_encoder(scorer):
+                raise InputError(f"'{scorer.kind}' is an encoder; name a scorer that draws on it")
             with _at("policy"):
                 policy = builder.policy(run.policy, scorer)
             with _at("search"):

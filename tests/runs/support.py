@@ -1,11 +1,13 @@
 """Users whose writings spell their own scores."""
 
 from hypothesis import HealthCheck, settings
+from tokenizers import Tokenizer, models, pre_tokenizers
 
 from erisk_runs import User, Writing
 from erisk_runs.engine import Engine
 from erisk_runs.evaluation import rounds_of
 from erisk_runs.runs_file import build_runs
+from tests.support import WORDS
 
 seeded = settings(
     derandomize=True,
@@ -31,6 +33,16 @@ def round_of(number=0, **texts):
 
 def one_run(policy=PLAIN, scorer=spelt, **keys):
     return build_runs({"run": [{"name": "r", "scorer": scorer, "policy": policy, **keys}]})
+
+
+def write_tokenizer(folder):
+    """A model for the stage `tokens` that knows the words of `make_users`."""
+    vocabulary = {word: number for number, word in enumerate(["?", *WORDS])}
+    tokenizer = Tokenizer(models.WordLevel(vocabulary, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    folder.mkdir(exist_ok=True)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return str(folder)
 
 
 def played(runs, users):

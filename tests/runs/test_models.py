@@ -9,7 +9,7 @@ from erisk_runs.models import load_models, read_record, save_models
 from erisk_runs.runs_file import build_runs
 from erisk_runs.scorers.words import Words
 from erisk_runs.train import train
-from tests.runs.support import played
+from tests.runs.support import played, write_tokenizer
 from tests.support import make_users
 
 USERS = make_users(12)
@@ -17,8 +17,9 @@ MODELS = Path("models")
 
 
 @pytest.fixture(scope="module")
-def trained():
-    scorer = {"kind": "words", "tokens": "tokens"}
+def trained(tmp_path_factory):
+    tokens = {"kind": "tokens", "model": write_tokenizer(tmp_path_factory.mktemp("tiny"))}
+    scorer = {"kind": "words", "tokens": tokens}
     document = {"training": {"seed": 4}, "run": [{"name": "r", "scorer": scorer}]}
     runs = build_runs(document)
     return runs, train(runs, USERS)

@@ -46,6 +46,7 @@ def read(text, overrides={}):  # noqa: B006
         (RUN + "search = { wait = [] }", "'search.wait': List should have at least 1 item"),
         (RUN + 'policy = "m.py:decide"\nsearch = { baz = [1] }', "search: .*m.py:5: .*'baz'"),
         (RUN.replace("m.py:score", "wrods"), "'wrods' is no stage, .* did you mean 'words'"),
+        (RUN.replace("m.py:score", "tokens"), "'tokens' is an encoder"),
         (RUN + "[training]\nfolds = 1", "training: 'folds'"),
         ('models = "gone"\n' + RUN, "no models in gone"),
         ('[stage.s]\nkind = "evidence"\nscorers = ["s"]\n' + STAGED[42:], "'s' draws on itself"),

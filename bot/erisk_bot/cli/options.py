@@ -22,7 +22,7 @@ Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="OURS=YOURS", help="A table's own name for a column: nick=author."),
 ]
-Journal = Annotated[Path, Option(help="The journal's file.")]
+Journal = Annotated[Path, Option(dir_okay=False, help="The journal's file.")]
 Models = Annotated[Path | None, Option(help="The models folder.  [default: models]")]
 Runs = Annotated[
     str | None,

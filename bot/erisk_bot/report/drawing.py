@@ -73,9 +73,16 @@ def colour(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
 
 
-def pen(place: int) -> dict[str, Any]:
-    """A run's line. Dashes tell runs apart once the colours are used up."""
-    return {"color": colour(place), "linestyle": DASHES[place // len(COLOURS) % len(DASHES)]}
+def pen(place: int, count: int) -> dict[str, Any]:
+    """A run's line. Later ones are thinner, so that runs which agree can all be seen.
+
+    Dashes tell runs apart once the colours are used up.
+    """
+    return {
+        "color": colour(place),
+        "linewidth": 0.6 + 2.6 * (count - place) / max(count, 2),
+        "linestyle": DASHES[place // len(COLOURS) % len(DASHES)],
+    }
 
 
 def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:

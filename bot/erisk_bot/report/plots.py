@@ -70,7 +70,8 @@ def _steps(
             delays, ends = result.delays, result.campaign.numbers[[0, -1]] + 1
             deadlines = np.union1d(delays[delays > 0], ends)
             heights = curve(np.where(delays <= deadlines[:, None], delays, NO_ALERT))
-            axes.step(deadlines, heights, where="post", **pen(result.place), **DOT_AT_END)
+            style = pen(result.place, len(results)) | DOT_AT_END
+            axes.step(deadlines, heights, where="post", **style)
         delay_axis(axes, results, (1, 3))
         axes.set_title(title)
         axes.set_ylim(0, top or max(axes.get_ylim()[1], 1))

@@ -22,7 +22,8 @@ class Column:
     def show(self, value: float | None) -> str:
         if value is None:
             return "\N{EN DASH}"
-        return format(value, self.spec).removesuffix(".0").replace("-", "\N{MINUS SIGN}")
+        text = format(value, self.spec if value else self.spec.removeprefix("+"))
+        return text.removesuffix(".0").replace("-", "\N{MINUS SIGN}")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,90 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from erisk_bot.score_table import read_scores
+from erisk_runs import InputError
+
+METRICS = ("precision", "recall", "erde5", "erde50", "latency_f1")
+
+
+def metrics(result):
+    return [[round(run[name], 9) for name in METRICS] for run in result["runs"]]
+
+
+def written(path="tuned.toml"):
+    return tomllib.loads(Path(path).read_text())
+
+
+def test_a_function_becomes_five_runs_that_replay_as_tuned(cli):
+    tuned = cli.json("tune train.jsonl --scorer gloom.py:score -o out/five.toml")
+    names = [run["name"] for run in written("out/five.toml")["run"]]
+    assert names == [f"gloom-{m}" for m in ("latency_f1", "f1", "f05", "erde5", "erde50")]
+    assert metrics(cli.json("replay train.jsonl --runs out/five.toml")) == metrics(tuned)
+
+
+def test_a_runs_file_keeps_its_kind_of_policy_and_takes_set(cli):
+    cli("tune train.jsonl --runs gloom.toml --metric ERDE5 --set count.word=tea")
+    (run,) = written()["run"]
+    assert (run["name"], run["metric"], run["policy"]["kind"]) == ("gloom", "erde5", "threshold")
+    assert written()["stage"]["count"]["word"] == "tea"
+
+
+def test_models_are_tuned_without_being_fitted_again(cli):
+    cli("train train.jsonl --runs words.toml")
+    assert "trained on 12 of these 12" in cli("tune train.jsonl").err
+    tuned = cli.json("tune test.jsonl --policy Average --metric latency-weighted-F1")
+    assert written().keys() == {"models", "run"}
+    cli("train test.jsonl --runs gloom.toml")  # the file names its version, and not the newest
+    assert metrics(cli.json("replay test.jsonl --runs tuned.toml")) == metrics(tuned)
+    cli("train train.jsonl --runs tuned.toml --models refitted")
+    assert cli.json("replay test.jsonl --models refitted")["runs"][0]["f1"] > 0.7
+
+
+def test_a_scorer_that_learns_is_tuned_on_held_out_scores(cli):
+    assert "train it" in cli("tune train.jsonl --runs words.toml").err
+    assert "must be trained" in cli.refusal("replay test.jsonl --runs tuned.toml")
+    threshold = written()["run"][0]["policy"]["threshold"]
+    assert f"threshold={threshold:.4g}" in cli("train train.jsonl --runs tuned.toml").out
+
+
+@pytest.mark.parametrize("labels", ["truth.txt", "test.jsonl", "test.jsonl --truth truth.txt"])
+def test_a_table_tunes_as_its_scorer_would(cli, users, labels):
+    rows = [f"{u.nick},{w.number},{w.text.count('gloom')}" for u in users for w in u.writings]
+    Path("scores.csv").write_text("\n".join(["nick,round,score", *reversed(rows)]))
+    expected = cli.json("tune test.jsonl --scorer gloom.py:score --policy window -o direct.toml")
+    assert metrics(cli.json(f"tune {labels} --scores scores.csv --policy window")) == metrics(
+        expected
+    )
+    assert written()["stage"] == {"scores": {"kind": "my_model.py:score"}}
+    cli(f"tune {labels} --scores scores.csv --policy window --scorer gloom.py:score")
+    assert written() == written("direct.toml")
+
+
+def scores_in(text):
+    Path("scores.csv").write_text(text, encoding="utf-8")
+    cohort, scores = read_scores(Path("scores.csv"), {"a": 1, "b": 0, "c": 0})
+    return cohort.lengths.tolist(), cohort.positive.tolist(), scores.tolist()
+
+
+def test_a_table_from_a_spreadsheet():
+    text = "\ufeffOur scores\n\nScore;Nick;Round\n0,5;a;2\n\N{MINUS SIGN}1,5;b;1\n1E-2;a ;1.0\n;;\n"
+    assert scores_in(text) == ([2, 1], [True, False], [0.01, 0.5, -1.5])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("a,1,nan", "line 4: the score is 'nan'"),
+        ("a,1.5,0", "line 4: the round is '1.5'"),
+        ("a,0,0", "line 4: a second score for a in round 0"),
+        (",1,0", "line 4: the nick is blank"),
+        ("a,2,0", "rounds are missing for a"),
+        ("c,1,0", "rounds are missing for c; .* from round 0"),
+        ("d,0,0", "no label: d"),
+    ],
+)
+def test_bad_tables(row, message):
+    with pytest.raises(InputError, match=rf"scores\.csv.*{message}"):
+        scores_in(f"nick,round,score\na,0,1\nb,0,0\n{row}\n")

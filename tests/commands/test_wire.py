@@ -1,0 +1,77 @@
+import json
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from erisk_bot import wire
+from erisk_runs import Writing
+from erisk_runs.engine import Answers
+from tests.support import make_users
+
+POST = {"id": 7, "number": 3, "nick": "a", "title": "    ", "content": "hi", "date": ""}
+
+
+def read(items, feed="writings"):
+    return wire.read_round(json.dumps(items).encode(), feed)
+
+
+def test_writings_as_servers_send_them():
+    dated = POST | {"date": "2017-05-01T10:15:00.000+0200"}
+    odd = POST | {"nick": "b", "title": None, "content": "cut \ud83d", "date": "soon"}
+    when = datetime(2017, 5, 1, 8, 15, tzinfo=UTC)
+    writings = [Writing("a", 3, when, "", "hi"), Writing("b", 3, None, "", "cut ?")]
+    assert read([dated, odd, dated]) == wire.Round(3, writings)
+    assert read([]) is None
+
+
+def test_a_thread_gives_the_targets_own_text_alone():
+    comments = [
+        {"commentId": "c1", "author": "a", "body": "mine", "parent": "s1"},
+        {"commentId": "c2", "author": "deleted_user", "body": "theirs", "parent": "gone"},
+        {"commentId": "c3", "author": "a", "body": "[deleted]", "parent": "c2"},
+    ]
+    thread = {"submissionId": "s1", "author": "z", "title": "Theirs", "body": None, "number": 0}
+    items = [thread | {"targetSubject": nick, "comments": comments} for nick in "ab"]
+    own, silent = read(items, "discussions").writings
+    assert (own.nick, own.content, silent.nick, silent.content) == ("a", "mine", "b", "")
+    assert [(m.parent, m.is_target) for m in own.thread.messages] == [
+        (None, False),
+        ("s1", True),
+        ("gone", False),
+        ("c2", True),
+    ]
+
+
+@pytest.mark.parametrize("feed", ["writings", "discussions"])
+def test_a_round_survives_the_wire(feed):
+    sent = wire.Round(1, [user.writings[1] for user in make_users(threads=feed == "discussions")])
+    assert wire.read_round(wire.write_round(sent, feed), feed) == sent
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"<html>private</html>",
+        b'[{"nick": "a", "number": 0, "content": "private',
+        b'{"error": "private"}',
+        b'[{"nick": "a", "content": "private"}]',
+        b"null",
+        json.dumps([POST, POST | {"content": "private"}]).encode(),
+        json.dumps([POST, POST | {"nick": "b", "number": 4}]).encode(),
+    ],
+)
+def test_what_is_no_round_is_refused_and_not_quoted(body):
+    with pytest.raises(wire.Malformed) as refusal:
+        wire.read_round(body, "writings")
+    assert "private" not in str(refusal.value)
+
+
+def test_an_answer_has_whole_decisions_and_exact_scores():
+    answers = Answers(['a",', "é"], np.array([[True, False]]), np.array([[0.1 + 0.2, -1e-300]]))
+    rows = json.loads(wire.AnswerWriter().write(answers, 0))
+    assert rows == [
+        {"nick": 'a",', "decision": 1, "score": 0.1 + 0.2},
+        {"nick": "é", "decision": 0, "score": -1e-300},
+    ]
+    assert {type(row["decision"]) for row in rows} == {int}
