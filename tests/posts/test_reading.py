@@ -22,7 +22,7 @@ def votes_in(path, content=None, **named):
     "content",
     [
         "id,text,label\n1,a,yes\n1,a,no\n1,a,yes\n2,b,no\n",
-        "My votes\n\nID;Text;Label\r\n1;a;yes\r\n\r\n2;b;no\r\n1;a; YES \r\n1;a;no\r\n1;a;\r\n"
+        "My votes\n\nID;Text;Label\r\n1;a;yes\r\n\r\n2;b;no\r\n1.0;a; YES \r\n1;a;no\r\n1;a;\r\n"
         "2;b;NA\r\n",
     ],
 )
@@ -59,6 +59,12 @@ def test_lists_in_json_lines_and_parquet(tmp_path):
     (tmp_path / "p.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for name in ("p.parquet", "p.jsonl"):
         assert votes_in(tmp_path / name).counts.tolist() == [[1, 1], [0, 1]]
+
+
+def test_a_label_is_one_however_it_is_spelt(tmp_path):
+    spellings = ["-1", "-1", "\u22121", "-1.0", "-1E+00", "sí", "sí", "SI\u0301.", "1.1", "1.10"]
+    votes = votes_in(tmp_path / "p.csv", "text,label\n" + "".join(f"a,{s}\n" for s in spellings))
+    assert votes.labels == ("-1", "1.1", "1.10", "sí")
 
 
 def test_none_is_a_label_unless_it_is_ignored(tmp_path):

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from structlog.testing import capture_logs
 
 from erisk_bot import posts
 from erisk_runs import InputError, Writing
@@ -83,6 +84,14 @@ def test_from_exists_files_to_its_run_files(tmp_path, task, value):
     assert "accuracy" not in scores
 
 
+def test_a_likely_slip_is_logged_with_its_row(tmp_path):
+    path = write_csv(tmp_path / "p.csv", marked() + marked(1, id="new", label="clam"))
+    with capture_logs() as logs:
+        posts.train(path, tmp_path / "m", classifier=QUICK)
+    [warning] = [entry for entry in logs if entry["log_level"] == "warning"]
+    assert (warning["label"], warning["place"]) == ("'clam'", f"{path}, line 92")
+
+
 def test_a_rare_label_gets_a_lower_bar():
     votes = Votes.tally([[{"common"}]] * 180 + [[{"rare"}]] * 20, ["common", "rare"])
     found = np.array([[0.95, 0.05]] * 180 + [[0.6, 0.4]] * 20)
@@ -122,6 +131,7 @@ def test_a_folder_is_replaced_only_if_it_is_a_model_and_on_request(tmp_path, mar
     ("rows", "options", "message"),
     [
         (marked(label="calm"), {}, "at least two labels"),
+        (marked(text=""), {}, "every post is blank"),
         (marked(split="test"), {}, "no post to train on"),
         (marked(split="train") + marked(1, split="dev", label="odd"), {}, "line 92: unknown label"),
         (marked(), {"settings": {"epoch": 1}}, "did you mean 'epochs'"),

@@ -56,7 +56,10 @@ def train(
     dev: Annotated[Path | None, Option(help="Held-out posts, in a file of their own.")] = None,
     classifier: Annotated[
         str | None,
-        Option(metavar="KIND|FILE", help="A kind, or a .toml file.  [default: fine-tuned]"),
+        Option(
+            metavar="KIND|FILE",
+            help="A kind, or a .toml file. By default, one that suits the posts.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,

@@ -1,6 +1,7 @@
 """The vote in a table's row, and the many spellings of one label."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -45,7 +46,13 @@ def labels_in(cell: object) -> list[str] | None:
 
 def folded(label: str) -> str:
     """What stays the same when a spreadsheet or a typist spells a label anew."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(label.casefold().lstrip("'").split()))
+    plain = unicodedata.normalize("NFKC", label).casefold().replace("\N{MINUS SIGN}", "-")
+    return whole(" ".join(plain.split()).lstrip("'").removesuffix("."))
+
+
+def whole(text: str) -> str:
+    """A whole number as it was, before some tool took it for a float."""
+    return re.sub(r"^(-?\d+)([.,]0+)?(e\+0+)?$", r"\1", text)
 
 
 class Labels:

@@ -46,7 +46,6 @@ def evaluate(
     found: Floats | None
     if loaded:
         votes = tally(voted, loaded.classifier.labels, task)
-        votes = replace(votes, several=votes.several or loaded.rule.several)
         found = loaded.classifier.predict([record.post for record in records])
         given = loaded.rule.decide(found)
     else:
@@ -55,6 +54,8 @@ def evaluate(
         labels = Labels(task.labels if task else answers[0].shares or labels_of(everything, task))
         votes = tally(voted, labels.names, task)
         given, found = given_in(answers, labels), probabilities_in(answers, labels)
+    if not task and (loaded.rule.several if loaded else _several(given)):
+        votes = replace(votes, several=True)  # though these posts happen to have one label each
     if hierarchy:
         votes = replace(votes, parents=_parents(Path(hierarchy), Labels(votes.labels)))
     scores = {"split": split, "posts": len(voted), "decided": int(votes.decided.sum())}
@@ -63,6 +64,10 @@ def evaluate(
     if found is not None:
         scores |= soft_scores(votes, snapped(found, votes.labels, votes.several, snap))
     return scores
+
+
+def _several(given: Bools | None) -> bool:
+    return given is not None and bool((given.sum(axis=1) != 1).any())
 
 
 def _of_split(posts: Sequence[Voted], split: str | None) -> tuple[str, list[Voted]]:

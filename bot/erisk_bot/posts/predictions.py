@@ -12,7 +12,6 @@ from erisk_bot.posts.answers import PREDICTED, PROBABILITY
 from erisk_bot.posts.ballots import Labels, labels_in
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.records import Record, at, read_records
-from erisk_bot.text import inert
 from erisk_runs.errors import InputError
 from erisk_runs.stage import Bools, Floats
 
@@ -29,8 +28,8 @@ def read_predictions(path: Path, posts: Sequence[Record], columns: Columns) -> l
         run = _run(path)
         found = [run.get(post.name) for post in posts]
     else:
-        table = {_key(r): _row(r) for r in read_records(path, columns, needed=[PREDICTED])}
-        found = [table.get(_key(post)) for post in posts]
+        table = {r.key: _row(r) for r in read_records(path, columns, needed=[PREDICTED])}
+        found = [table.get(post.key) for post in posts]
     if missing := [post.place for post, p in zip(posts, found, strict=True) if p is None]:
         raise InputError(f"{path} lacks {len(missing):,} of the posts, first that of {missing[0]}")
     return list(filter(None, found))
@@ -83,10 +82,6 @@ def _row(record: Record) -> Prediction:
     shares = {name.removeprefix(PROBABILITY): record.cells[name] for name in after}
     with at(record.place):
         return Prediction(record.place, labels_in(record.cells[PREDICTED]), shares)
-
-
-def _key(record: Record) -> tuple[str, ...]:
-    return tuple(map(inert, (*record.id, record.post.text)))
 
 
 def _probability(value: object) -> float:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from erisk_bot.corpus.tables import is_table, read_rows
 from erisk_bot.corpus.values import parse_text
 from erisk_bot.posts import exist
+from erisk_bot.posts.ballots import whole
 from erisk_bot.posts.columns import Columns
+from erisk_bot.text import inert
 from erisk_runs.classifiers import Post
 from erisk_runs.errors import InputError
 from erisk_runs.posts.pictures import open_picture
@@ -24,6 +26,11 @@ class Record(NamedTuple):
     def name(self) -> str:
         """The post's id in a run file."""
         return "|".join(self.id)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Tells the post in another row or file, even once a spreadsheet has saved it."""
+        return tuple(inert(" ".join(part.split())) for part in (*self.id, self.post.text))
 
 
 def read_records(
@@ -41,7 +48,9 @@ def read_records(
     place = None
     for place, cells in entries:
         with at(place):
-            ids = tuple(parse_text(cells[n], "id") for n in columns.id or ["id"] if n in cells)
+            ids = tuple(
+                whole(parse_text(cells[n], "id")) for n in columns.id or ["id"] if n in cells
+            )
             text = parse_text(cells[columns.text], "text")
             image = _image(cells.get(columns.image), path.parent) if pictures else None
         yield Record(place, cells, ids, Post(text, image))

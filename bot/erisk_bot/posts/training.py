@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import structlog
 
+from erisk_bot.corpus.values import quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.model import MODEL, RECORD, Model, described, sees_pictures
-from erisk_bot.posts.records import at
+from erisk_bot.posts.records import at, read_records
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
 from erisk_runs.classifiers import Targets, hold_out
 from erisk_runs.errors import InputError
@@ -23,6 +25,9 @@ ENGLISH = "distilbert/distilroberta-base"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 POSTS_TO_SEE = 20_000  # a small file takes more epochs, up to the most
 MOST_EPOCHS = 20
+RARE = 2  # votes
+
+log = structlog.get_logger()
 
 
 def train(
@@ -43,20 +48,25 @@ def train(
     """
     path, folder, columns = Path(posts), Path(model).resolve(), Columns().but(named)
     _check_room(folder, overwrite)
-    source = classifier or _usual(read_voted(path, columns)[0], bool(named.get("image")))
-    learner = described(source, settings)
-    voted, task = _gather(path, dev, columns, sees_pictures(learner))
+    learner = described(classifier, settings) if classifier else None
+    pictures = sees_pictures(learner) if learner else bool(named.get("image")) or _memes(path)
+    voted, task = _gather(path, dev, columns, pictures)
+    learner = learner or described(_usual(voted, pictures), settings)
     with at(path):
         labels = labels_of((post for post in voted if post.split != "dev"), task)
         if len(labels) < 2:
             raise InputError("the training posts need at least two labels between them")
     votes = tally(voted, labels, task)
+    for column in np.flatnonzero(votes.counts.sum(axis=0) <= RARE):
+        place = voted[votes.counts[:, column].argmax()].record.place
+        log.warning("is this rare label a slip?", label=quote(labels[column]), place=place)
     if hard:
         voted = [post for post, kept in zip(voted, votes.decided, strict=True) if kept]
         votes = votes.take(votes.decided)
     targets = Targets(labels, votes.hard * 1.0 if hard else votes.shares, votes.several)
     held = np.array([post.split == "dev" for post in voted], bool)
     held = held if held.any() else hold_out(targets, seed)
+    log.info("training", posts=int((~held).sum()), labels=len(labels), classifier=learner.kind)
     learner.fit([post.record.post for post in voted], targets, held, seed)
 
     probabilities = learner.predict([voted[row].record.post for row in np.flatnonzero(held)])
@@ -83,13 +93,17 @@ def _check_room(folder: Path, overwrite: bool) -> None:
         raise InputError(f"cannot write into {folder.parent}; choose another --model")
 
 
+def _memes(path: Path) -> bool:
+    return exist.is_json(path) and exist.COLUMNS.image in next(read_records(path, Columns())).cells
+
+
 def _usual(voted: Sequence[Voted], pictures: bool) -> dict[str, Any]:
-    cells = [post.record.cells for post in voted if post.split != "test"]
-    if pictures or any(exist.COLUMNS.image in row for row in cells):
+    if pictures:
         return {"kind": "clip-product"}
-    english = all(str(row.get("lang", "en")).lower().startswith("en") for row in cells)
-    epochs = min(max(2, math.ceil(POSTS_TO_SEE / max(len(cells), 1))), MOST_EPOCHS)
-    return {"kind": "fine-tuned", "model": ENGLISH if english else MULTILINGUAL, "epochs": epochs}
+    languages = {str(post.record.cells.get("lang", "en"))[:2].lower() for post in voted}
+    epochs = min(max(2, math.ceil(POSTS_TO_SEE / len(voted))), MOST_EPOCHS)
+    encoder = ENGLISH if languages == {"en"} else MULTILINGUAL
+    return {"kind": "fine-tuned", "model": encoder, "epochs": epochs}
 
 
 def _gather(
@@ -98,6 +112,8 @@ def _gather(
     voted, task = read_voted(path, columns, pictures=pictures)
     if all(post.split in {"dev", "test"} for post in voted):
         raise InputError(f"{path} has no post to train on: its 'split' is dev or test throughout")
+    if not pictures and not any(post.record.post.text for post in voted):
+        raise InputError(f"{path}: every post is blank; say with --text where the words are")
     if dev:
         held, _ = read_voted(Path(dev), columns, pictures=pictures)
         voted += [replace(post, split="dev") for post in held if post.split != "test"]

@@ -47,7 +47,7 @@ def read_voted(
                 names = names or label_columns(record.cells, patterns)
                 panel = [] if (vote := vote_in(record.cells, names)) is None else [vote]
             split = _split(record.cells.get("split"))
-        key = (record.id, record.post, split) if any(record.id) else record.place
+        key = (record.key, record.post.image, split) if any(record.id) else record.place
         votes = posts.setdefault(key, Voted(record, split)).votes
         for vote in panel:
             if (kept := [name for name in vote if folded(name) not in ignored]) or not vote:
