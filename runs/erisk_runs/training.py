@@ -1,12 +1,14 @@
 """What a stage is given to learn from."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import InputError, some
+from erisk_runs.policies import Policy
 from erisk_runs.progress import track
 from erisk_runs.recovery import StageFailure, attempt
 from erisk_runs.stage import Batch, Ints, Output, Stage, State
@@ -70,6 +72,7 @@ class Training(Cohort):
         else:
             parts = [rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK)]
         states: dict[int, State] = {}
+        ranks = np.full(len(self.users), np.nan)  # a policy's latest, by user
         outputs = []
         for part in track(parts, stage.kind):
             owners = self.owner[part].tolist()
@@ -79,12 +82,17 @@ class Training(Cohort):
                 [states.get(owner) for owner in owners],
                 [self._history(row) for row in part] if stage.reads_histories else (),
             )
+            if isinstance(stage, Policy):
+                absent = np.delete(ranks, owners)
+                batch = replace(batch, resting=absent[~np.isnan(absent)])
             try:
                 step = attempt(stage, batch)
             except StageFailure as failure:
                 raise InputError(f"{stage.kind} fails: {failure.in_full()}") from None
             states.update(zip(owners, step.states, strict=False))
             outputs.append(step.output)
+            if isinstance(stage, Policy):
+                ranks[owners] = step.output[:, 1]
         stacked, played = _stack(outputs), np.concatenate(parts)
         return stacked if np.array_equal(played, rows) else stacked[np.argsort(played)]
 
