@@ -38,6 +38,23 @@ class Reader(nn.Module):
         return Outputs(self.head(vectors), vectors)
 
 
+class Standardised(nn.Module):
+    """In place of an embedding: vectors scaled by the mean and spread of a sample of them."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, sample: Tensor) -> None:
+        super().__init__()
+        spread = sample.std(dim=0, correction=0)
+        self.embedding_dim = len(spread)
+        self.register_buffer("centre", sample.mean(dim=0))
+        self.register_buffer("spread", spread.clamp(min=float(spread.mean()) + 1e-6))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.centre) / self.spread
+
+
 class Convolution(nn.Module):
     """Each filter's strongest answer anywhere in the sequence."""
 

@@ -40,7 +40,7 @@ class Schedule(BaseModel):
     learning_rate: float | None = Field(None, gt=0)  # by default, what suits the network
     weight_decay: float = Field(0.01, ge=0)
     loss: Loss = "cross-entropy"
-    balance: float = Field(0, ge=0, le=1)  # 1 gives each label the same weight in all
+    balance: float = Field(0.0, ge=0, le=1)  # 1 gives each label the same weight in all
     bfloat16: bool = False  # where the hardware has instructions for it
     device: str | None = Field(None, exclude=True)  # by default a GPU, if there is one
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -91,7 +91,16 @@ class Vocabulary:
 
 def _pretrained(model: str, units: list[str], width: int) -> Floats:
     """The model's vector for each unit alone, on its main axes."""
-    vectors = unit(Network(model).encode(units))
+    known = _known(model)
+    if new := [name for name in units if name not in known]:
+        known.update(zip(new, unit(Network(model).encode(new)), strict=True))
+    vectors = np.array([known[name] for name in units])
     vectors -= vectors.mean(axis=0)
     vectors = vectors @ np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -width:]
     return np.asarray(vectors / max(vectors.std(), 1e-6))
+
+
+@cache
+def _known(model: str) -> dict[str, Floats]:
+    """The vectors found so far, since every fold and network asks for much the same words."""
+    return {}

@@ -82,8 +82,9 @@ class Classify(CachedScorer):
 
         The held-out output cannot serve: each fold's classifier has a space of its own.
         """
+        output = training.output(self)
         if not self.needs_training:
-            return np.asarray(training.output(self)[:, 1:])
+            return np.asarray(output[:, 1:])
         classifier = self._ready if fold is None else self._by_fold[fold]
         return classifier.vectors([Post(writing.content) for writing in training.writings])
 

@@ -13,7 +13,7 @@ from safetensors.torch import load_file, save_model
 
 from erisk_runs.classifiers._authors import LABELS, by_author
 from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._layers import Reader, Recurrence, Recurrent
+from erisk_runs.classifiers._layers import Reader, Recurrence, Recurrent, Standardised
 from erisk_runs.classifiers._loop import Schedule, run_network, seeded, train_network
 from erisk_runs.classifiers._network import WEIGHTS
 from erisk_runs.classifiers._objective import Objective
@@ -85,7 +85,7 @@ class HistoryRnn(Stage, Schedule, Reading, Recurrence):
         if not self.encoder:
             self._vocabulary = Vocabulary.read(self, folder)
         weights = load_file(folder / WEIGHTS)
-        self._network = self._build(weights["summary.onward.weight_ih_l0"].shape[1])
+        self._network = self._build(weights["embedding.centre"][None] if self.encoder else None)
         self._network.to(self.place).load_state_dict(weights)
 
     @property
@@ -102,10 +102,11 @@ class HistoryRnn(Stage, Schedule, Reading, Recurrence):
         else:
             self._vocabulary = Vocabulary.learn(self, [training.writings[r].content for r in rows])
         windows = _windows(self._items(training.writings, vectors), training, self._span)
+        sample = None if vectors is None else torch.tensor(vectors[rows], dtype=torch.float32)
         rows = rows[np.isin(training.position[rows] + 1, np.ceil(GROWTH ** np.arange(30)))]
         inputs = Inputs.sequences([windows[row] for row in rows])
         with seeded(training.seed):
-            self._network = self._build(self.embedding if vectors is None else vectors.shape[1])
+            self._network = self._build(sample)
             objective = Objective(multi_label=False, loss=self.loss)
             train_network(self._network, inputs, *by_author(training, rows), self, objective)
         return windows
@@ -118,9 +119,9 @@ class HistoryRnn(Stage, Schedule, Reading, Recurrence):
             raise InputError("the 'encoder' of history-rnn must give dense vectors, as 'dan' does")
         return list(vectors.astype(np.float16)[:, None])
 
-    def _build(self, width: int) -> Reader:
-        embedding = torch.nn.Identity() if self.encoder else self._vocabulary.embedding()
-        return Reader(embedding, Recurrent(width, self), self, len(LABELS))
+    def _build(self, sample: torch.Tensor | None) -> Reader:
+        first = self._vocabulary.embedding() if sample is None else Standardised(sample)
+        return Reader(first, Recurrent(first.embedding_dim, self), self, len(LABELS))
 
     def _scores(self, windows: Sequence[Items]) -> Floats:
         logits = run_network(self._network, Inputs.sequences(windows), self).logits
