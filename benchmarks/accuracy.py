@@ -77,13 +77,13 @@ def measure(source: str, settings: dict[str, Any], folder: Path, folds: int) -> 
     for seen, held in splits(folder, folds):
         with closing(read_runs(source, settings)) as runs:
             began = time.perf_counter()
-            findings = train(runs, seen)
+            tables = train(runs, seen).tables if runs.untrained else {}
             trained = time.perf_counter()
             records.append(play_through(runs, held))
         seconds += trained - began, time.perf_counter() - trained
         truth |= {user.nick: user.label for user in held}
     result = evaluate(pooled(records), truth, resamples=RESAMPLES)
-    return result | {"seconds": seconds.tolist(), "findings": findings.tables}
+    return result | {"seconds": seconds.tolist(), "findings": tables}
 
 
 def splits(folder: Path, folds: int) -> Iterator[tuple[Sequence[User], Sequence[User]]]:
