@@ -1,0 +1,1 @@
+from tests.presets.support import model  # noqa: F401

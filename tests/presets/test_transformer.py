@@ -1,0 +1,92 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from erisk_runs import InputError, Writing
+from erisk_runs.checks import check_scorer
+from erisk_runs.encoders._hub import identity
+from erisk_runs.encoders.transformer import Transformer
+from erisk_runs.sentences import export
+from erisk_runs.sentences.network import has_gpu
+from erisk_runs.stage import Batch
+from erisk_runs.training import Training
+from tests.presets.support import TEST, TRAIN, stage_of
+
+TEXTS = [writing.content for writing in TEST[0].writings] + ["awake " * 5000, "駅 🚉"]
+
+
+def opened(model, **settings):
+    encoder = Transformer(model=model, **settings)
+    encoder.open()
+    return encoder
+
+
+def vectors(encoder, texts=TEXTS):
+    return encoder.step(Batch([Writing("a", 0, text=text) for text in texts])).output
+
+
+@pytest.fixture(scope="module")
+def quantised(model):
+    return opened(model, int8=True)
+
+
+def test_vectors_are_those_of_sentence_transformers(model, quantised):
+    from sentence_transformers import SentenceTransformer
+
+    expected = SentenceTransformer(model).encode(TEXTS, normalize_embeddings=True)
+    np.testing.assert_allclose(vectors(opened(model, int8=False)), expected, atol=1e-3)
+    np.testing.assert_allclose(vectors(quantised), expected, atol=1e-2)
+
+
+def test_a_blank_writing_is_all_zeros(quantised):
+    np.testing.assert_allclose(
+        np.linalg.norm(vectors(quantised, ["", "soup"]), axis=1), [0, 1], atol=1e-6
+    )
+
+
+def test_a_text_s_vector_is_the_same_in_any_company(quantised):
+    alone = np.concatenate([vectors(quantised, [text]) for text in TEXTS])
+    assert np.array_equal(alone, vectors(quantised))
+
+
+def test_with_the_cache_a_text_is_encoded_once(model, quantised, monkeypatch, tmp_path):
+    monkeypatch.setenv("ERISK_CACHE", str(tmp_path / "cache"))
+    quantised.save(tmp_path)
+    cached, encoded = Transformer(model=model, int8=True, cache=True), []
+    cached.load(tmp_path)
+    encode = cached._network.encode
+    monkeypatch.setattr(cached._network, "encode", lambda ts: encoded.extend(ts) or encode(ts))
+    vectors(cached, ["soup", "jam", "soup"])
+    again = ["jam", "tea", "soup"]
+    assert np.array_equal(vectors(cached, again), vectors(quantised, again))
+    assert encoded == ["soup", "jam", "tea"]
+
+
+def test_a_folder_s_identity_follows_its_contents_alone(model, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "copy")
+    assert identity(str(copy)) == identity(model)
+    (copy / "tokenizer.json").unlink()
+    assert identity(str(copy)) != identity(model)
+
+
+def test_a_folder_without_a_model_is_named(tmp_path):
+    with pytest.raises(InputError, match=f"cannot load the model '.*{tmp_path.name}'"):
+        opened(str(tmp_path))
+
+
+def test_an_unfaithful_twin_is_refused(model, monkeypatch):
+    monkeypatch.setattr(export.Quantised, "encode", lambda self, texts: np.ones((len(texts), 64)))
+    with pytest.raises(InputError, match="does not run in 8 bits, so set int8 = false"):
+        export.quantise(model)
+
+
+def test_a_reader_is_fine_tuned_only_on_a_gpu_unless_told(model):
+    reader = stage_of({"kind": "reader", "model": model, "int8": False})
+    Training(TRAIN[:12]).output(reader)
+    assert reader.fine_tune == has_gpu()
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_reader_passes_the_common_checks(model, fine_tune):
+    check_scorer("reader", model=model, fine_tune=fine_tune, int8=False)
