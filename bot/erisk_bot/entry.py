@@ -13,8 +13,9 @@ from erisk_runs import InputError
 from erisk_runs.engine import Engine
 from erisk_runs.errors import some
 from erisk_runs.models import library_versions, load_models
+from erisk_runs.presets import PRESETS
 from erisk_runs.runs import Runs, relative
-from erisk_runs.runs_file import PRESETS, read_runs
+from erisk_runs.runs_file import read_runs
 
 MODELS = Path("models")
 RunsSource = Runs | Path | str | None

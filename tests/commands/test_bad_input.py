@@ -58,6 +58,7 @@ def test_before_any_journal(cli, line, message):
         ("explain subject99", "has no writing of 'subject99'; it has subject00"),
         ("explain subject00 --run glom", "did you mean 'gloom'"),
         ("export answers.xlsx", "must end in .csv or .parquet"),
+        ("report --latex truth.txt", "--latex names a file to write, and truth.txt holds labels"),
         ("report -o replay.db", "a report would erase it"),
     ],
 )

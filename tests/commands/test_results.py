@@ -17,6 +17,8 @@ from erisk_bot import api
 from erisk_bot.corpus import read_corpus
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
+from erisk_runs.own import OwnScorer
+from erisk_runs.stage import Reason
 from tests.runs.support import one_run, user
 from tests.support import answers_in, make_users
 
@@ -39,6 +41,7 @@ def test_evaluate_says_when_the_truth_has_more_users(cli):
 def test_report_joins_journals_and_needs_no_truth(cli):
     cli(f"{PLAY} gloom.toml")
     cli("replay test.jsonl --runs gloom.toml --set count.word=tea")
+    cli("report --csv tables.csv")
     cli("report --journal campaign.db --journal replay.db --csv tables.csv -o out/page.html")
     rows = csv.DictReader(Path("tables.csv").read_text().splitlines())
     assert {row["run"] for row in rows} == {"campaign: gloom", "replay: gloom"}
@@ -61,6 +64,13 @@ def test_explain_asks_the_models_that_played_for_their_heaviest_words(cli):
     cli("replay test.jsonl --journal campaign.db")
     cli("train train.jsonl --runs gloom.toml")
     assert re.search(r"^words: .*words: gloom \+", cli("explain subject00").out, re.DOTALL)
+
+
+def test_explain_shows_only_the_nearest_of_many_neighbours(cli, monkeypatch):
+    neighbours = [Reason("neighbour", f"number\n{n}", n) for n in range(40)]
+    monkeypatch.setattr(OwnScorer, "explain", lambda *_: neighbours)
+    cli(f"{PLAY} gloom.toml")
+    assert "neighbour (4.00): number 4\n      and 35 more" in cli("explain subject00").out
 
 
 def test_an_explanations_signal_crosses_the_threshold_at_the_alert(cli, users):

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from erisk_runs.explanation import Explanation
 
 HISTORY_ROWS = 10
+OTHER_REASONS = 5  # such as neighbours, of which a vote may have hundreds
 BAR = 30
 
 
@@ -66,6 +67,9 @@ def report(
     from erisk_bot import api
     from erisk_bot.corpus import read_truth
 
+    for option, path in ("--latex", latex), ("--csv", csv):
+        if path and _holds_labels(path):  # as in `report --latex truth.txt`
+            raise InputError(f"{option} names a file to write, and {path} holds labels")
     written = api.report(
         truth and read_truth(truth, columns=pairs(columns, "--column")),
         journal or [JOURNAL],
@@ -108,6 +112,15 @@ def export(
     api.export(out, journal)
 
 
+def _holds_labels(path: Path) -> bool:
+    from erisk_bot.corpus import read_truth
+
+    try:
+        return path.is_file() and bool(read_truth(path))
+    except InputError:
+        return False
+
+
 def _show_history(found: "Explanation") -> None:
     """Evenly spaced rounds, with the alert and the peak, as bars against the threshold."""
     moments, threshold = found.moments, found.threshold
@@ -143,7 +156,10 @@ def _show_writings(found: "Explanation") -> None:
         print(f"  round {moment.writing.number}, score {moment.score:.3f}: {text}")
         words = [f"{r.text} {r.weight:+.2f}" for r in reasons if r.kind == "word"]
         lines = [f"words: {', '.join(words)}"] if words else []
-        lines += [f"{r.kind} ({r.weight:.2f}): {r.text}" for r in reasons if r.kind != "word"]
+        others = [f"{r.kind} ({r.weight:.2f}): {r.text}" for r in reasons if r.kind != "word"]
+        lines += others[:OTHER_REASONS]
+        if rest := others[OTHER_REASONS:]:
+            lines.append(f"and {len(rest):,} more")
         for line in lines:
             print(f"      {one_line(line)}")
     print()

@@ -45,7 +45,7 @@ def _group(axes: Axes, result: Result, members: Bools, colour: str) -> Artist:
     campaign, run = result.campaign, result.index
     alerts = campaign.record.delays[run]
     alerted = np.flatnonzero(members & (alerts > 0))
-    heights = _bounded(np.array([campaign.alert_scores[run, user] for user in alerted]))
+    heights = _bounded(np.array([campaign.alert_scores[run, user] for user in alerted.tolist()]))
     axes.scatter(alerts[alerted], heights, s=7, color=colour, alpha=0.7, linewidths=0, zorder=3)
 
     delays = np.array(list(campaign.snapshots)) + 1
