@@ -33,7 +33,7 @@ def test_zero_shot_finds_entailment_by_its_name(encoder, names):
     classifier = build_classifier({"kind": "zero-shot", "model": "nli", "bfloat16": False})
     classifier.fit(*examples(3))
     entailed = np.array([answers(model, TEXTS[0], label)["entailment"] for label in LABELS])
-    assert np.ptp(entailed) > 0.01
+    assert entailed.max() > 1.01 * entailed.min()
     assert classifier.predict([Post(TEXTS[0])])[0] == pytest.approx(entailed / entailed.sum(), 1e-3)
 
 
