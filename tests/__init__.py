@@ -1,0 +1,1 @@
+"""A package, so that no installed library's stray `tests` shadows it."""
