@@ -64,7 +64,7 @@ class Schedule(BaseModel):
             return False
         if self.place.type == "cuda":
             return torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cpu._is_avx512_bf16_supported())
 
     @property
     def rounding(self) -> float:

@@ -37,7 +37,7 @@ class Pretrained(Network):
     keep: Literal["start", "end"] = "start"
     freeze_embeddings: bool = True
     frozen_layers: int = Field(0, ge=0)  # the lowest ones
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.1, ge=0, lt=1)  # at most; a model's own may be lower
     epochs: int = Field(3, ge=1)
     bfloat16: bool = True
     _network: Headed

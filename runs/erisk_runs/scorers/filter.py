@@ -67,7 +67,7 @@ class Filter(Stage):
             step = self.scorer.step(self._behind(replace(batch, states=states).take(rows)))
             check_output(step.output, len(rows))
             scores, inner = scores_of(step.output).tolist(), step.states or [None] * len(rows)
-            for row, score, state in zip(rows, scores, inner, strict=True):
+            for row, score, state in zip(rows.tolist(), scores, inner, strict=True):
                 place = [len(batch.histories[row]) - 1] if self.reads_histories else []
                 states[row] = [score, state, states[row][2] + place]
         return Step(np.array([state[0] for state in states]), states if self.stateful else ())

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from erisk_runs.cache import files_in
 from erisk_runs.encoders.transformer import Transformer
 from erisk_runs.errors import InputError
 from erisk_runs.stage import Batch, Floats, Output, Step
@@ -29,6 +30,9 @@ class Likeness(Transformer):
     @property
     def needs_training(self) -> bool:
         return False
+
+    def sources(self) -> list[Path]:
+        return files_in(Path(self.model)) if Path(self.model).is_dir() else []
 
     def step(self, batch: Batch) -> Step:
         return Step(super().step(batch).output @ self._described)

@@ -1,12 +1,13 @@
 """Whether an NLI model finds that a writing is about a description. Nothing is trained."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from erisk_runs.cache import CachedScorer
+from erisk_runs.cache import CachedScorer, files_in
 from erisk_runs.classifiers import Post, zero_shot
 from erisk_runs.classifiers.nli import NLI_MODEL, TEMPLATE, Template
 from erisk_runs.encoders._hub import ModelName, identity
@@ -45,6 +46,10 @@ class ZeroShot(CachedScorer):
     @property
     def tolerance(self) -> float:
         return self._classifier.tolerance
+
+    def sources(self) -> list[Path]:
+        stored = files_in(Path(self.model)) if Path(self.model).is_dir() else []
+        return [*stored, *super().sources()]
 
     def version(self) -> str:
         return ", ".join([identity(self.model), *self._wanted])
