@@ -1,5 +1,6 @@
 """Time and peak memory of every command, beside its yardsticks: python -m benchmarks.speed"""
 
+import csv
 import json
 import sqlite3
 import sys
@@ -7,15 +8,15 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import median
 from typing import Annotated
 
 import typer
 
-from benchmarks.accuracy import DESCRIPTIONS
 from benchmarks.stopwatch import Stopwatch, Timing
+from benchmarks.yardsticks import MODEL
 
 Row = Sequence[object]
 STARTS = 9  # of a command so quick that one says little
@@ -106,9 +107,23 @@ class Bench:
             with watch.serving(test):
                 yield f"`{preset}`", trained, watch.bot("run")
         with watch.serving(test):
-            described = f"condition.description={DESCRIPTIONS['startups']}"
+            described = "condition.description=contracts, patents, lawyers"
             sample = watch.bot("run", "--runs", "zero-shot", "--set", described, "--max-rounds", 3)
             yield "`zero-shot` (a sample of 3 rounds)", "", sample
+
+    def posts(self) -> Iterator[Row]:
+        watch, edos = self._watch("posts"), self.data / "posts" / "edos.csv"
+        with edos.open(encoding="utf-8", newline="") as whole:
+            rows = list(islice(csv.reader(whole), 501))
+        with (few := watch.folder / "few.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(rows)
+        tuning = ["--classifier", "fine-tuned", "--set", f"model={MODEL}", "--set", "epochs=1"]
+        watch.bot("posts", "train", few, "--label", "label_sexist", *tuning)
+        yield "`posts label`, fine-tuned MiniLM", "command line", "Python"
+        for title, path in {"500 posts": few, "20,000 posts": edos}.items():
+            call = f"posts.label({str(path)!r}, 'python-{path.name}')"
+            labelled = watch.bot("posts", "label", path, f"shell-{path.name}")
+            yield title, labelled, watch.call(call, "from erisk_bot import posts")
 
     def _commands(self, name: str) -> Iterator[Row]:
         watch = self._watch(name)
