@@ -34,12 +34,13 @@ services:
     healthcheck:
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8000))"]
       interval: 2s
-      start_period: 10m
+      start_period: 1m
 
   # It never sees .env, so it cannot reach the real server, and its journal ends with the container.
   rehearsal:
     <<: *image
     profiles: [rehearsal]
+    entrypoint: [erisk-bot]  # nothing restarts it, so it keeps its exit code
     command: [run, --journal, /tmp/rehearsal.db]
     network_mode: service:mock
     depends_on:

@@ -13,6 +13,7 @@ from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
 from erisk_bot.entry import MODELS, Entry, RunsSource
 from erisk_bot.exits import Exit
+from erisk_bot.journal.files import JOURNAL
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.journal.status import read_status
 from erisk_bot.settings import Settings, read_settings
@@ -37,8 +38,6 @@ from erisk_runs.runs import Runs
 from erisk_runs.runs_file import read_runs
 
 __all__ = ["evaluate", "explain", "export", "replay", "report", "run", "status", "train", "tune"]
-
-JOURNAL = "campaign.db"
 
 log = structlog.get_logger()
 logs.configure()

@@ -8,6 +8,7 @@ import structlog
 
 from erisk_bot import api
 from erisk_bot.exits import Exit
+from erisk_bot.journal import files
 from erisk_bot.journal.lock import locked
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
@@ -62,5 +63,4 @@ def _empty(folder: Path) -> None:
     (folder / MARKER).touch()
     with locked(folder / "campaign.db"):
         shutil.rmtree(folder / "models", ignore_errors=True)
-        for suffix in ("-wal", "-shm", ""):
-            (folder / f"campaign.db{suffix}").unlink(missing_ok=True)
+        files.delete(folder / "campaign.db")

@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,16 @@ MODELS = Path("models")
 RunsSource = Runs | Path | str | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Entry:
     runs: Runs
     file: Path | str | None = None  # the runs file or preset, when they were read from one
     overrides: Mapping[str, Any] = field(default_factory=dict)  # of that file's settings
+    fingerprints: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Taken now, since the files may be edited while the code that was loaded plays on.
+        self.fingerprints = {"erisk-bot": metadata.version("erisk-bot"), **self.runs.fingerprints()}
 
     @classmethod
     def load(
@@ -89,14 +95,14 @@ class Entry:
             "file": self.file and _spelt(self.file, folder),
             "overrides": dict(self.overrides),
             "description": self.runs.describe(folder),
-            "fingerprints": self.runs.fingerprints(),
+            "fingerprints": self.fingerprints,
             "libraries": library_versions(),
             "server": settings and _server(settings, secrets.token_hex(16)),
         }
 
     def changes(self, recorded: dict[str, Any]) -> list[str]:
         """What differs from the entry that a journal recorded."""
-        now, then = self.runs.fingerprints(), recorded["fingerprints"]
+        now, then = self.fingerprints, recorded["fingerprints"]
         return [key for key in now | then if now.get(key) != then.get(key)]
 
     def engine(self, journal: JournalReader) -> Engine:

@@ -1,7 +1,9 @@
 """`tune`: from a corpus or a table of scores to a runs file with the best policies."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from typing import Any, get_args
 
@@ -96,8 +98,13 @@ def _write(tuned: Runs, out: Path) -> None:
         if table["kind"].endswith(f":{_unnamed.__name__}"):
             table["kind"] = "my_model.py:score"
             log.warning("the file names my_model.py:score; put the scorer of the table there")
+    content = tomli_w.dumps(document).encode()
+    if out.is_file() and out.read_bytes() != content:  # it may be edited, or a campaign's
+        names = (out.with_suffix(f".{number}{out.suffix}") for number in count(1))
+        kept = shutil.copy(out, next(name for name in names if not name.exists()))
+        log.info(f"the earlier {out} is kept as {kept}")
     with written(out) as partial:
-        partial.write_bytes(tomli_w.dumps(document).encode())
+        partial.write_bytes(content)
     advice = "train it, then replay the models" if tuned.untrained else "replay it with --runs"
     log.info(f"{out} written; {advice}")
 

@@ -75,6 +75,7 @@ class Engine:
         self._inputs = {stage: stage.inputs for stage in self._keys}
         self._run_of = {run.policy: number for number, run in enumerate(runs.runs)}
         self._columns = {nick: column for column, nick in enumerate(self.answers.nicks)}
+        self._silent = {nick for nick in self._columns if not self.states.get(nick)}  # so far
         self._histories: dict[str, list[Writing]] | None = None
         if any(stage.reads_histories for stage in self._keys):
             self._histories = {}
@@ -92,10 +93,11 @@ class Engine:
         columns = np.array([self._columns[n] if n in self._columns else next(fresh) for n in nicks])
         outcome = Outcome(writings, answers, {n: dict(self.states.get(n, ())) for n in nicks})
         results = outcome.results
+        unranked = np.append(columns, [self._columns[nick] for nick in self._silent]).astype(int)
         for key, stage in self.stages.items():
             rows, batch = self._batch(stage, writings, results)
             if isinstance(stage, Policy):
-                resting = np.delete(answers.scores[self._run_of[stage]], columns)
+                resting = np.delete(answers.scores[self._run_of[stage]], unranked)
                 batch = replace(batch, resting=resting)
             kept, step = self._step(stage, batch, outcome.skips, carry_on)
             results[stage] = Result(rows := rows[kept], step)
@@ -112,12 +114,16 @@ class Engine:
         self.states.update(outcome.states)
         self._adopt_answers(outcome.answers)
         self._remember(outcome.writings)
+        self._silent.difference_update(outcome.states)
+        self._silent.update(skip.nick for skip in outcome.skips if not self.states[skip.nick])
         skipped = {skip.nick for skip in outcome.skips}
         self._good = next((w for w in outcome.writings if w.nick not in skipped), self._good)
 
     def add_users(self, nicks: Iterable[str]) -> None:
         """Answer for these users too, though they may never write."""
-        self._adopt_answers(self.answers.with_users(sorted(set(nicks) - self._columns.keys())))
+        newcomers = sorted(set(nicks) - self._columns.keys())
+        self._adopt_answers(self.answers.with_users(newcomers))
+        self._silent.update(newcomers)
 
     def batch_for(self, stage: Stage, writing: Writing) -> Batch:
         """What a stage would be given if this writing came next, alone."""

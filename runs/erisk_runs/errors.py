@@ -1,11 +1,21 @@
 """Errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class InputError(Exception):
     """Something the user gave is wrong. The message names the place, the cause and the remedy."""
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Name the place in any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

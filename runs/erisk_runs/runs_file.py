@@ -1,14 +1,13 @@
 """Reading runs files."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from erisk_runs.errors import InputError, suggest
+from erisk_runs.errors import InputError, at, suggest
 from erisk_runs.kinds import KINDS, is_encoder, stage_class
 from erisk_runs.metrics import Goal
 from erisk_runs.own import OwnPolicy, OwnScorer, is_reference
@@ -16,11 +15,11 @@ from erisk_runs.policies import POLICIES, Policy
 from erisk_runs.presets import PRESETS
 from erisk_runs.runs import Run, Runs, TrainingSettings
 from erisk_runs.stage import Stage, in_order
+from erisk_runs.validation import validated
 
 MOST_STAGES = 100
 
 Table = dict[str, Any]
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class _RunTable(BaseModel):
@@ -58,12 +57,12 @@ def read_runs(
     If the file names a models folder that holds `version`, that is loaded instead of the newest.
     """
     path = find_runs(source)
-    with _at(str(source)):
+    with at(str(source)):
         try:
             document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise InputError(f"not a readable TOML file in UTF-8: {error}") from None
-        file = _validated(_File, document)
+        file = validated(_File, document)
         tables = file.stage | {"training": file.training}
         for key, value in overrides.items():
             name, _, setting = key.rpartition(".")
@@ -77,25 +76,25 @@ def read_runs(
 
 def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
     """Build what a runs file describes. Paths in it are relative to `folder`."""
-    file = _validated(_File, document)
+    file = validated(_File, document)
     builder = _Builder(file.stage, folder.resolve())
     stored = builder.take_from(folder / file.models) if file.models else None
     runs: list[Run] = []
     for number, table in enumerate(file.run, 1):
-        with _at(f"run '{table['name']}'" if table.get("name") else f"run number {number}"):
-            run = _validated(_RunTable, table)
+        with at(f"run '{table['name']}'" if table.get("name") else f"run number {number}"):
+            run = validated(_RunTable, table)
             if any(run.name == other.name for other in runs):
                 raise InputError("two runs have this name")
             scorer = builder.stage(run.scorer)
             if is_encoder(scorer):
                 raise InputError(f"'{scorer.kind}' is an encoder; name a scorer that draws on it")
-            with _at("policy"):
+            with at("policy"):
                 policy = builder.policy(run.policy, scorer)
-            with _at("search"):
+            with at("search"):
                 _check_search(policy, run.search)
             runs.append(Run(run.name, policy, run.metric, run.search))
-    with _at("training"):
-        training = _validated(TrainingSettings, file.training)
+    with at("training"):
+        training = validated(TrainingSettings, file.training)
     names = {stage: builder.names[stage] for stage in in_order([run.scorer for run in runs])}
     if stored:
         return Runs(runs, names, training, stored.fitted, stored.models)
@@ -132,7 +131,7 @@ class _Builder:
         if identity in self.building:
             raise InputError(f"stage '{spec}' draws on itself")
         self.building.append(identity)
-        with _at(f"stage '{spec}'" if named else "scorer"):
+        with at(f"stage '{spec}'" if named else "scorer"):
             stage = self._build(table)
         self.building.pop()
         self.built.append((identity, stage))
@@ -145,7 +144,7 @@ class _Builder:
             return OwnPolicy.build(kind, settings, self.folder, scorer=scorer)
         if kind not in POLICIES:
             raise InputError(f"unknown kind '{kind}'; {suggest(kind, POLICIES)}")
-        return _validated(POLICIES[kind], settings | {"scorer": scorer})
+        return validated(POLICIES[kind], settings | {"scorer": scorer})
 
     def _build(self, table: Table) -> Stage:
         kind, settings = _split(table)
@@ -160,7 +159,7 @@ class _Builder:
                 value = settings[name]
                 many = isinstance(value, list)
                 settings[name] = [self.stage(v) for v in value] if many else self.stage(value)
-        return _validated(model, settings, self.folder)
+        return validated(model, settings, self.folder)
 
     def _free_name(self, kind: str) -> str:
         taken = {*self.tables, *self.names.values()}
@@ -174,7 +173,7 @@ def _check_search(policy: Policy, search: Mapping[str, list[Any]]) -> None:
         if isinstance(policy, OwnPolicy):
             policy.with_options(setting)
         else:
-            _validated(type(policy), {"scorer": policy.scorer} | setting)
+            validated(type(policy), {"scorer": policy.scorer} | setting)
 
 
 def _table(spec: Any) -> Table:
@@ -193,28 +192,3 @@ def _holds_stages(annotation: Any) -> bool:
     if arguments := get_args(annotation):
         return any(_holds_stages(argument) for argument in arguments)
     return isinstance(annotation, type) and issubclass(annotation, Stage)
-
-
-def _validated(model: type[Model], values: Mapping[str, Any], folder: Path = Path()) -> Model:
-    try:
-        return model.model_validate(values, context={"folder": folder})
-    except ValidationError as error:
-        # A misspelt key also leaves a required one missing; the misspelling is the cause.
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        key = ".".join(map(str, problem["loc"]))
-        if problem["type"] == "extra_forbidden":
-            raise InputError(f"unknown key '{key}'; {suggest(key, model.model_fields)}") from None
-        if problem["type"] == "missing":
-            raise InputError(f"'{key}' is missing") from None
-        if key == "run" and isinstance(problem["input"], dict):
-            raise InputError("each run begins with [[run]], in double brackets") from None
-        cause = problem["msg"].removeprefix("Value error, ")
-        raise InputError(f"'{key}': {cause}" if key else cause) from None
-
-
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None

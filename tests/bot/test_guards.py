@@ -1,15 +1,19 @@
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from erisk_bot import api
 from erisk_bot.campaign import poller
+from erisk_bot.campaign.launch import launch
+from erisk_bot.campaign.options import Options
 from erisk_bot.exits import Exit
 from erisk_bot.journal.writer import Journal
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
+from erisk_runs.models import current_version
 from tests.support import TOKEN, events_in, settings_for, stored_by, write_runs
 
 
@@ -136,3 +140,32 @@ def test_other_files_are_not_taken_for_journals(begun, runs, tmp_path):
         before = (tmp_path / name).read_bytes()
         refused(begun, "is no.* journal", runs, None, name)
         assert (tmp_path / name).read_bytes() == before
+
+
+def test_code_edited_before_the_first_commit_counts_as_changed(users, runs, tmp_path):
+    def edit(step):
+        if step == "polled":
+            (tmp_path / "model.py").write_text("def score(writings): return [0] * len(writings)")
+
+    with MockServer(users, keep=True) as server:
+        launch(
+            settings_for(server), tmp_path / "campaign.db", runs, None, Options(max_rounds=1), edit
+        )
+        refused(server, "changed since .*model.py")
+
+
+def test_another_version_of_the_bot_counts_as_changed(begun, monkeypatch):
+    monkeypatch.setattr("erisk_bot.entry.metadata.version", lambda name: "99")
+    refused(begun, "changed since .* erisk-bot")
+
+
+def test_accepting_changes_keeps_the_campaigns_models_unless_others_are_named(users, runs, journal):
+    api.train(users, runs)
+    with MockServer(users) as server:
+        settings = settings_for(server)
+        api.run(None, "models", settings=settings, max_rounds=1)
+        api.train(users, runs)
+        api.run(None, "models", settings=settings, max_rounds=1, accept_changes=True)
+        assert events_in(journal, "change") == []
+        api.run(None, current_version(Path("models")), settings=settings, accept_changes=True)
+    assert [event["changes"] for event in events_in(journal, "change")] == [["the models"]]

@@ -31,6 +31,14 @@ def test_a_runs_file_keeps_its_kind_of_policy_and_takes_set(cli):
     assert written()["stage"]["count"]["word"] == "tea"
 
 
+def test_tuning_again_keeps_the_earlier_file(cli):
+    cli("tune train.jsonl --runs gloom.toml --metric f1")
+    for _ in range(2):
+        cli("tune train.jsonl --runs gloom.toml --metric erde5")
+    metrics = {path.name: written(path)["run"][0]["metric"] for path in Path().glob("tuned*")}
+    assert metrics == {"tuned.1.toml": "f1", "tuned.toml": "erde5"}
+
+
 def test_models_are_tuned_without_being_fitted_again(cli):
     cli("train train.jsonl --runs words.toml")
     assert "trained on 12 of these 12" in cli("tune train.jsonl").err

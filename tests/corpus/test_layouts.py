@@ -102,7 +102,8 @@ def test_nobody_trains_on_a_test_split_unawares(download, layout):
     path = download(layout)
     corpus = read_corpus([path])
     assert "several splits" in corpus.notes[0]
-    assert read_truth(path) == corpus.truth
+    with pytest.raises(InputError, match="several splits"):  # one nick may be two people
+        read_truth(path)
     with pytest.raises(InputError, match="several splits") as refusal:
         corpus.labelled()
     assert str(path / "train") in str(refusal.value)

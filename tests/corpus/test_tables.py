@@ -91,6 +91,8 @@ def test_a_split_column_makes_each_split_a_path(file):
     path = file("rows.csv", "\n".join(["nick,text,label,Split", *rows]))
     with pytest.raises(InputError, match=r"several splits .*rows.csv.train, .*rows.csv.test"):
         read_corpus([path]).labelled()
+    with pytest.raises(InputError, match="several splits"):
+        read_truth(path)
     train = read_corpus([path / "train"]).labelled()
     assert [(u.nick, u.label, len(u.writings)) for u in train] == [("a", 1, 1), ("b", 0, 1)]
     assert read_truth(path / "TEST") == {"a": 0, "c": 1}

@@ -1,7 +1,9 @@
 import copy
 
+import numpy as np
 import pytest
 
+from erisk_runs import InputError
 from erisk_runs.engine import Engine
 from erisk_runs.recovery import StageFailure
 from erisk_runs.runs_file import build_runs
@@ -20,6 +22,10 @@ def two_runs(first, second):
     return build_runs({"run": [{"name": n, "scorer": s, "policy": p} for n, s, p in pairs]})
 
 
+def weighed(writings, weight):
+    return [weight] * len(writings)
+
+
 def length(writings):
     return [len(writing.text) for writing in writings]
 
@@ -34,6 +40,25 @@ def test_a_shared_scorer_works_once_a_round_in_nick_order():
     outcome = play(Engine(two_runs(scorer, scorer)), round_of(b=0, a=1))
     assert calls == [["a", "b"]]
     assert outcome.answers.scores.tolist() == [[1, 0], [0.5, 0]]
+
+
+def test_settings_from_python_are_plain_data_so_that_a_change_shows():
+    def runs(weight):
+        return one_run(scorer={"kind": weighed, "weight": weight})
+
+    assert runs(np.float32(1)).fingerprints() != runs(np.float32(2)).fingerprints()
+    with pytest.raises(InputError, match="a setting cannot be a set"):
+        runs({1})
+
+
+def test_users_who_never_wrote_are_no_part_of_a_relative_bar():
+    runs = one_run({"kind": "relative", "threshold": 1})
+    joined = Engine(runs)
+    joined.add_users(["x", "y", "z"])
+    play(joined, round_of(a=-9, b=-9))
+    for engine in (joined, Engine(runs, joined.answers, joined.states)):
+        answers = engine.play(round_of(1, c=-5)).answers
+        assert answers.decisions[0].tolist() == [False] * 5 + [True]
 
 
 def test_alerts_are_final_scores_move_on_and_absent_users_stay():

@@ -22,7 +22,7 @@ def admit(
         entry, changes = Entry.load(runs, models, options.overrides), []
     else:
         changes = _server_changes(journal, settings, options)
-        if options.accept_changes and runs is None and models is not None:
+        if options.accept_changes and runs is None and _are_others(models, journal):
             entry = Entry.load(None, models, options.overrides)
         else:
             entry = Entry.resume(journal, runs, models, options.overrides)
@@ -56,6 +56,12 @@ def out_of_step(number: int, last: int | None, options: Options) -> str | None:
             f"this token, and use the newest copy of the journal; or go on with {join}"
         )
     return None
+
+
+def _are_others(models: Path | None, journal: JournalReader) -> bool:
+    """A folder that still holds the campaign's version means that one, though newer are there."""
+    began = journal.entry["models"]
+    return models is not None and not (began and (models / Path(began).name).is_dir())
 
 
 def _server_changes(journal: JournalReader, settings: Settings, options: Options) -> list[str]:

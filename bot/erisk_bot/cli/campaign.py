@@ -14,7 +14,6 @@ from typer import Exit, Option
 from erisk_bot.campaign.options import Options
 from erisk_bot.cli import show
 from erisk_bot.cli.options import (
-    JOURNAL,
     Columns,
     Corpora,
     Journal,
@@ -26,6 +25,7 @@ from erisk_bot.cli.options import (
     corpus_from,
     overrides,
 )
+from erisk_bot.journal.files import JOURNAL
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
 from erisk_bot.text import one_line
 from erisk_runs import InputError
@@ -184,7 +184,7 @@ def serve(
     It takes ERISK_TOKEN alone if that is set, and otherwise any token.
     """
     from erisk_bot import logs
-    from erisk_bot.mock.server import MockServer
+    from erisk_bot.mock.server import MockServer, listen
     from erisk_bot.settings import MockSettings, read_settings
     from erisk_bot.sources import corpus_of
     from erisk_runs.heap import rare_collections
@@ -207,11 +207,12 @@ def serve(
         outage_seconds=outage_seconds,
         seed=seed,
     )
-    users = corpus_of(corpus_from(corpus, truth, columns)).users
-    with rare_collections(), MockServer(users, behaviour, port) as server:
-        print(f"serving {behaviour.runs} runs at {server.url}; Ctrl-C stops", flush=True)
-        while True:
-            time.sleep(1)
+    with listen(port) as listener, rare_collections():
+        users = corpus_of(corpus_from(corpus, truth, columns)).users
+        with MockServer(users, behaviour, listener) as server:
+            print(f"serving {behaviour.runs} runs at {server.url}; Ctrl-C stops", flush=True)
+            while True:
+                time.sleep(1)
 
 
 def seconds(text: str) -> float:

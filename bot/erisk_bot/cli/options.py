@@ -11,7 +11,6 @@ from erisk_runs import InputError
 if TYPE_CHECKING:
     from erisk_bot.corpus import Corpus
 
-JOURNAL = Path("campaign.db")
 RANKS_AT = "1,100,500,1000"
 
 Corpora = Annotated[

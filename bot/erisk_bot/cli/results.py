@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from erisk_bot.cli import show
 from erisk_bot.cli.options import (
-    JOURNAL,
     RANKS_AT,
     Columns,
     Journal,
@@ -19,6 +18,7 @@ from erisk_bot.cli.options import (
     numbers,
     pairs,
 )
+from erisk_bot.journal.files import JOURNAL
 from erisk_bot.text import clipped, one_line
 from erisk_runs import InputError
 from erisk_runs.errors import suggest

@@ -18,8 +18,7 @@ class Corpus:
 
     def labelled(self) -> list[User]:
         """The users, provided that they are of one split, all labelled, and of both classes."""
-        if self.splits:
-            raise InputError(several_splits(self.name, self.splits))
+        require_one_split(self.name, self.splits)
         if unknown := [user.nick for user in self.users if user.label is None]:
             raise InputError(
                 f"{self.name}: no label for {len(unknown):,} of {len(self.users):,} users "
@@ -34,6 +33,11 @@ class Corpus:
                 "add users of the other class, or check the labels"
             )
         return self.users
+
+
+def require_one_split(name: str, splits: list[Path]) -> None:
+    if len(splits) > 1:
+        raise InputError(several_splits(name, splits))
 
 
 def several_splits(name: str, splits: list[Path]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from erisk_bot.corpus.corpus import Corpus, several_splits
+from erisk_bot.corpus.corpus import Corpus, require_one_split, several_splits
 from erisk_bot.corpus.files import open_files
 from erisk_bot.corpus.joining import join
 from erisk_bot.corpus.labelling import label, label_from
@@ -15,6 +15,7 @@ from erisk_bot.corpus.places import reading
 from erisk_bot.corpus.rows import COLUMNS, read_table, read_table_labels, table_in
 from erisk_bot.corpus.tables import MissingColumnError
 from erisk_bot.corpus.truth import parse_truth
+from erisk_bot.journal.files import is_database
 from erisk_runs.errors import InputError, suggest
 from erisk_runs.heap import rare_collections
 
@@ -110,17 +111,17 @@ def _files_truth(path: Path, columns: Mapping[str, str] | None) -> dict[str, int
             return parse_truth(others[0])
         if len(groups) == 1 and all(folder_label(f.name) is None for f in groups[0].histories):
             part = Part(path, truths=groups[0].truths)
+            require_one_split(str(path), part.splits())
             label(part)
             return part.labels
-    return read_corpus([path], columns=columns).truth
+    corpus = read_corpus([path], columns=columns)
+    require_one_split(corpus.name, corpus.splits)
+    return corpus.truth
 
 
 def _is_sqlite(path: Path) -> bool:
     with reading(path):
-        if not path.is_file():
-            return False
-        with path.open("rb") as stream:
-            return stream.read(16) == b"SQLite format 3\0"
+        return is_database(path)
 
 
 def _check(columns: Mapping[str, str] | None) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from erisk_bot.corpus.corpus import require_one_split
 from erisk_bot.corpus.dates import DateParser, date_parser
 from erisk_bot.corpus.part import Draft, Part, set_label
 from erisk_bot.corpus.tables import Row, is_table, read_rows
@@ -42,13 +43,14 @@ def read_table(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
 
 
 def read_table_labels(path: Path, columns: Mapping[str, str] | None) -> dict[str, int]:
-    labels: dict[str, int] = {}
-    for line, _, row in _rows(path, ["nick", "label"], [], columns):
+    splits: defaultdict[Path, dict[str, int]] = defaultdict(dict)
+    for line, split, row in _rows(path, ["nick", "label"], [], columns):
         try:
-            _labelled_nick(row, labels)
+            _labelled_nick(row, splits[split])
         except InputError as error:
             raise InputError(f"{table_in(path)}, line {line}: {error}") from None
-    return labels
+    require_one_split(str(path), list(splits))
+    return next(iter(splits.values()), {})
 
 
 def _rows(

@@ -12,7 +12,7 @@ import orjson
 from sqlalchemy import Connection, Table, insert
 from sqlalchemy.dialects import sqlite
 
-from erisk_bot.journal import schema
+from erisk_bot.journal import files, schema
 from erisk_bot.journal.database import connect
 from erisk_bot.journal.lock import locked
 from erisk_bot.journal.reader import JournalReader
@@ -46,8 +46,7 @@ class Journal(JournalReader):
                         f"{path} is a campaign's journal, and a replay would erase it; "
                         "name another with --journal"
                     )
-            for suffix in ("-wal", "-shm", ""):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            files.delete(path)
             with connect(path, write=True, durable=False) as connection:
                 yield cls(path, connection)
 

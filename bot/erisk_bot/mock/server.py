@@ -19,6 +19,17 @@ from erisk_bot.wire import ROUNDS_HEADER
 from erisk_runs import InputError, User
 
 
+def listen(port: int) -> socket.socket:
+    """From now on a client is kept waiting, not refused, however long the corpus takes to read."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port), backlog=128)
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise InputError(f"cannot listen on port {port} ({cause}); try another --port") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 class MockServer:
     """Serves from a thread of its own while it is entered. Port 0 takes any free one."""
 
@@ -26,7 +37,7 @@ class MockServer:
         self,
         users: Sequence[User],
         behaviour: Behaviour | None = None,
-        port: int = 0,
+        port: int | socket.socket = 0,
         keep: bool = False,
     ) -> None:
         self.behaviour = behaviour or Behaviour()
@@ -36,14 +47,7 @@ class MockServer:
             Route("/submit/{token:path}/{run:int}", self._submit, methods=["POST"]),
         ]
         self.faults = Faults(Router(routes, redirect_slashes=False), self.behaviour)
-        try:
-            self._socket = socket.create_server(("127.0.0.1", port), backlog=128)
-        except OSError as error:
-            cause = os.strerror(error.errno or 0)
-            raise InputError(
-                f"cannot listen on port {port} ({cause}); try another --port"
-            ) from None
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._socket = port if isinstance(port, socket.socket) else listen(port)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
             self.faults,

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from erisk_bot.journal.files import ENDINGS, is_database
 from erisk_runs import InputError
-
-SQLITE_MAGIC = b"SQLite format 3\0"
-COMPANIONS = ("", "-wal", "-shm", "-journal", ".lock")  # what a journal's files end in
 
 
 def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
@@ -20,7 +18,7 @@ def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
                 raise InputError(f"{path} is named for two of the report's files")
             if place.is_dir():
                 raise InputError(f"{path} is a folder; name a file for the report")
-            if any(_is_database(Path(str(place).removesuffix(end))) for end in COMPANIONS):
+            if any(is_database(Path(str(place).removesuffix(e))) for e in (*ENDINGS, ".lock")):
                 raise InputError(f"{path} is a journal or part of one; a report would erase it")
             place.parent.mkdir(parents=True, exist_ok=True)
     for path, content in files:
@@ -28,13 +26,6 @@ def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
             if path == private and path.is_file():
                 path.chmod(0o600)
             file.write(content)
-
-
-def _is_database(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
 
 
 @contextmanager

@@ -18,8 +18,8 @@ from pydantic import (
 
 from erisk_runs.classifiers._examples import Examples, Post, Targets, hold_out
 from erisk_runs.errors import InputError, suggest
-from erisk_runs.runs_file import _validated
 from erisk_runs.stage import Bools, Floats
+from erisk_runs.validation import validated
 
 FORMAT = 1
 RECORD = "classifier.json"
@@ -132,7 +132,7 @@ def build_classifier(spec: Any, folder: Path = Path()) -> Classifier:
         raise InputError(f"'{kind}' is no kind of classifier; {suggest(kind, KINDS)}")
     model: type[Classifier] = getattr(import_module(KINDS[kind]), kind.title().replace("-", ""))
     try:
-        return _validated(model, settings, folder)
+        return validated(model, settings, folder)
     except InputError as error:
         raise InputError(f"classifier '{kind}': {error}") from None
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from erisk_runs.own.code import Call, Code
-from erisk_runs.own.values import freeze, numbers, thaw
+from erisk_runs.own.values import freeze, numbers, plain, thaw
 from erisk_runs.policies import Policy
 from erisk_runs.recovery import BadOutput
 from erisk_runs.stage import Batch, Stage, Step, scores_of
@@ -28,6 +28,7 @@ class OwnPolicy(Policy):
 
     @classmethod
     def _of(cls, code: Code, options: dict[str, Any], scorer: Stage) -> "OwnPolicy":
+        options = plain(options)
         policy = cls(scorer=scorer, options=options)
         offered = ("states", "writings", "resting")
         policy._code = code

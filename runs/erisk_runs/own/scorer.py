@@ -14,7 +14,7 @@ from erisk_runs.cache import CachedScorer, files_in
 from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError
 from erisk_runs.own.code import Call, Code, place_of
-from erisk_runs.own.values import freeze, numbers, thaw
+from erisk_runs.own.values import freeze, numbers, plain, thaw
 from erisk_runs.progress import track
 from erisk_runs.recovery import describe
 from erisk_runs.stage import Batch, Output, Step
@@ -47,6 +47,7 @@ class OwnScorer(CachedScorer):
     @classmethod
     def build(cls, reference: Any, settings: dict[str, Any], folder: Path) -> "OwnScorer":
         ours = {name: settings.pop(name) for name in CachedScorer.model_fields if name in settings}
+        settings = plain(settings)
         try:
             scorer = cls.model_validate(ours | {"options": settings}, context={"folder": folder})
         except ValidationError as error:

@@ -1,13 +1,30 @@
-"""Checking what a team's code hands back."""
+"""Checking what a team's code is given, and what it hands back."""
 
 import json
 from collections.abc import Sequence
+from datetime import date, time
 from typing import Any
 
 import numpy as np
 
+from erisk_runs.errors import InputError
 from erisk_runs.recovery import BadOutput
 from erisk_runs.stage import Floats, State
+
+
+def plain(setting: Any) -> Any:
+    """A setting as a runs file can hold it. Any other could be neither recorded nor told apart."""
+    if isinstance(setting, np.generic | np.ndarray):
+        return setting.tolist()
+    if isinstance(setting, dict):
+        return {name: plain(item) for name, item in setting.items()}
+    if isinstance(setting, list | tuple):
+        return [plain(item) for item in setting]
+    if isinstance(setting, str | int | float | date | time | None):
+        return setting
+    raise InputError(
+        f"a setting cannot be a {type(setting).__name__}; give text, numbers, lists or tables"
+    )
 
 
 def numbers(returned: Any, count: int, what: str) -> Floats:
