@@ -3,9 +3,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from erisk_runs import InputError
+from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_runs
+from erisk_runs.engine import Engine
 from erisk_runs.models import load_models, save_models
+from erisk_runs.recovery import StageFailure
 from erisk_runs.runs_file import build_runs, read_runs
 from erisk_runs.train import train
 from erisk_runs.training import Training
@@ -19,7 +21,6 @@ def has_tea(writings):
 
 
 def length(writings):
-    assert all(has_tea(writings))
     return [len(writing.text) for writing in writings]
 
 
@@ -57,6 +58,26 @@ def test_the_scorer_never_sees_an_irrelevant_writing(scorer, expected):
     runs = runs_of(filtered(scorer, otherwise=-1))
     assert scores(runs, *TEXTS) == expected
     assert check_runs(runs, users(4)) == []
+
+
+def test_an_outage_behind_the_filter_is_not_taken_for_a_bad_writing():
+    def down(writings):
+        if Path("outage").exists():
+            raise ConnectionError
+        return length(writings)
+
+    engine = Engine(runs_of(filtered(down)))
+    Path("outage").touch()
+    with pytest.raises(StageFailure, match="ConnectionError"):
+        engine.play([Writing("a", 0, text="bus"), Writing("b", 0, text="tea")])
+
+
+def test_only_settings_that_move_a_score_change_the_fingerprint():
+    def fingerprint(**settings):
+        return runs_of(filtered({"kind": "history-rnn"} | settings)).fingerprints()["filter"]
+
+    assert fingerprint(window=3) != fingerprint(window=4)
+    assert fingerprint(kind=length, batch=3) == fingerprint(kind=length, batch=4)
 
 
 def test_it_learns_from_relevant_writings_while_the_same_scorer_elsewhere_learns_from_all():
@@ -104,5 +125,6 @@ def test_the_zero_shot_preset_plays_untrained(encoder, nli):
     overrides = {f"condition.{name}": value for name, value in settings.items()}
     overrides["entailed.scorer"] = {"kind": "zero-shot", "like": "condition", "model": nli}
     runs = read_runs("zero-shot", overrides)
+    assert list(Path().iterdir()) == []
     assert (len(runs.runs), runs.untrained, check_runs(runs)) == (5, [], [])
     assert scores(runs, "gloom") > scores(runs, "chess")

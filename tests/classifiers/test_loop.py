@@ -4,7 +4,7 @@ from structlog.testing import capture_logs
 
 from erisk_runs import InputError
 from erisk_runs.classifiers import Post, Targets, build_classifier, hold_out
-from erisk_runs.classifiers._inputs import Inputs
+from erisk_runs.networks.inputs import Inputs
 from tests.classifiers.support import SMALL, examples
 
 POSTS = [Post("gloom"), Post("chess")]

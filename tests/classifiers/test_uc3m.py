@@ -5,9 +5,9 @@ import pytest
 
 from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_runs, check_scorer
-from erisk_runs.classifiers._vocabulary import Reading, Vocabulary, clean
 from erisk_runs.engine import Engine
 from erisk_runs.models import load_models, save_models
+from erisk_runs.networks.vocabulary import Reading, Vocabulary, clean
 from erisk_runs.runs_file import read_runs
 from erisk_runs.train import train
 from erisk_runs.training import Training

@@ -7,7 +7,7 @@ from erisk_runs.classifiers._base import (
     build_classifier,
     load_classifier,
 )
-from erisk_runs.classifiers._examples import Examples, Post, Targets, hold_out
+from erisk_runs.networks.examples import Examples, Post, Targets, hold_out
 
 __all__ = [
     "KINDS",

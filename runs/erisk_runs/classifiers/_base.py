@@ -16,8 +16,8 @@ from pydantic import (
     model_serializer,
 )
 
-from erisk_runs.classifiers._examples import Examples, Post, Targets, hold_out
 from erisk_runs.errors import InputError, suggest
+from erisk_runs.networks.examples import Examples, Post, Targets, hold_out
 from erisk_runs.stage import Bools, Floats
 from erisk_runs.validation import validated
 

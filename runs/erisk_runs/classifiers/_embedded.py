@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import Field
 
-from erisk_runs.classifiers._examples import Examples, Post
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._layers import Convolution, Reader, Recurrent, Shape
 from erisk_runs.classifiers._network import Network
-from erisk_runs.classifiers._vocabulary import Reading, Vocabulary
+from erisk_runs.networks.examples import Examples, Post
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.layers import Convolution, Reader, Recurrent, Shape
+from erisk_runs.networks.vocabulary import Reading, Vocabulary
 
 
 class Embedded(Network, Reading, Shape):

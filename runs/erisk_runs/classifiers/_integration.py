@@ -8,10 +8,10 @@ import torch
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from erisk_runs.classifiers._examples import Examples, Post
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._loop import Outputs, seeded, train_network
 from erisk_runs.classifiers._network import Network
+from erisk_runs.networks.examples import Examples, Post
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.loop import Outputs, seeded, train_network
 from erisk_runs.stage import Floats
 
 SCALES = "scales.safetensors"

@@ -8,13 +8,11 @@ import torch
 from safetensors.torch import load_model, save_model
 
 from erisk_runs.classifiers._base import Classifier
-from erisk_runs.classifiers._examples import Examples, Post
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._loop import Outputs, Schedule, run_network, seeded, train_network
-from erisk_runs.classifiers._objective import Objective
+from erisk_runs.networks.examples import Examples, Post
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.loop import WEIGHTS, Outputs, Schedule, run_network, seeded, train_network
+from erisk_runs.networks.objective import Objective
 from erisk_runs.stage import Floats
-
-WEIGHTS = "weights.safetensors"
 
 
 class Network(Classifier, Schedule):

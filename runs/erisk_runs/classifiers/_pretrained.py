@@ -11,11 +11,12 @@ from safetensors.torch import load_model, save_model
 from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging
 
-from erisk_runs.classifiers._examples import Examples, Post
-from erisk_runs.classifiers._inputs import Inputs, padded
-from erisk_runs.classifiers._network import WEIGHTS, Network
+from erisk_runs.classifiers._network import Network
 from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName, loading
 from erisk_runs.errors import InputError
+from erisk_runs.networks.examples import Examples, Post
+from erisk_runs.networks.inputs import Inputs, padded
+from erisk_runs.networks.loop import WEIGHTS
 from erisk_runs.stage import Ints
 
 CHARACTERS_A_TOKEN = 20  # at most; a huge post is cut before the tokenizer has to read it

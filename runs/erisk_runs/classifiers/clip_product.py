@@ -8,12 +8,12 @@ import torch
 from pydantic import Field
 from transformers import AutoModel, CLIPImageProcessorPil
 
-from erisk_runs.classifiers._examples import Post
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._loop import Outputs
 from erisk_runs.classifiers._pretrained import Headed, Pretrained
 from erisk_runs.encoders._hub import ModelName, loading
 from erisk_runs.errors import InputError
+from erisk_runs.networks.examples import Post
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.loop import Outputs
 from erisk_runs.posts.pictures import open_picture
 from erisk_runs.stage import Ints
 

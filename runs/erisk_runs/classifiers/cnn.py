@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from erisk_runs.classifiers._embedded import Embedded
-from erisk_runs.classifiers._layers import Convolution
+from erisk_runs.networks.layers import Convolution
 
 
 class Cnn(Embedded):

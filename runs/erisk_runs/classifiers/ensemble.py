@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from erisk_runs.classifiers._base import AnyClassifier, Classifier
-from erisk_runs.classifiers._examples import Examples, Post, Targets
 from erisk_runs.errors import InputError, some
+from erisk_runs.networks.examples import Examples, Post, Targets
 from erisk_runs.stage import Floats
 
 Pooling = Literal["mode", "mean", "highest"]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from transformers import AutoModel
 
-from erisk_runs.classifiers._examples import Post
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._loop import Outputs
 from erisk_runs.classifiers._pretrained import Headed, Pretrained
+from erisk_runs.networks.examples import Post
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.loop import Outputs
 
 
 class FineTuned(Pretrained):

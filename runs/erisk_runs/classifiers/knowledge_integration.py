@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from erisk_runs.classifiers._base import AnyClassifier
-from erisk_runs.classifiers._examples import Examples, Post
 from erisk_runs.classifiers._integration import Integration
+from erisk_runs.networks.examples import Examples, Post
 from erisk_runs.stage import Floats
 
 

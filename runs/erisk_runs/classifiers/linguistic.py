@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from erisk_runs.classifiers._examples import Post
 from erisk_runs.classifiers._integration import Integration
+from erisk_runs.networks.examples import Post
 from erisk_runs.posts.style import FEATURES, style_of
 from erisk_runs.stage import Floats
 

@@ -7,13 +7,13 @@ import torch
 from pydantic import Field, StringConstraints
 from transformers import AutoModelForSequenceClassification
 
-from erisk_runs.classifiers._examples import Examples, Post
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._loop import Outputs
-from erisk_runs.classifiers._objective import Objective
 from erisk_runs.classifiers._pretrained import Headed, Pretrained
 from erisk_runs.encoders._hub import ModelName
 from erisk_runs.errors import InputError, suggest
+from erisk_runs.networks.examples import Examples, Post
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.loop import Outputs
+from erisk_runs.networks.objective import Objective
 
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 TEMPLATE = "This text is about {}."

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from erisk_runs.classifiers._embedded import Embedded
-from erisk_runs.classifiers._layers import Recurrence, Recurrent
+from erisk_runs.networks.layers import Recurrence, Recurrent
 
 
 class Rnn(Embedded, Recurrence):

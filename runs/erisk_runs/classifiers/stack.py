@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from erisk_runs.classifiers._base import AnyClassifier
-from erisk_runs.classifiers._examples import Examples, Post
 from erisk_runs.classifiers._integration import Integration
 from erisk_runs.errors import InputError
+from erisk_runs.networks.examples import Examples, Post
 from erisk_runs.stage import Floats
 
 LEAST = 1e-9  # keeps the logit of a certain answer finite

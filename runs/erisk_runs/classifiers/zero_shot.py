@@ -1,9 +1,9 @@
 """An NLI model as it is, which sorts posts by the descriptions of their labels alone."""
 
-from erisk_runs.classifiers._examples import Examples, Post
 from erisk_runs.classifiers._pretrained import Headed
 from erisk_runs.classifiers.nli import Nli
 from erisk_runs.errors import InputError
+from erisk_runs.networks.examples import Examples, Post
 
 
 class ZeroShot(Nli):

@@ -8,9 +8,9 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from erisk_runs.cache import CachedScorer, beside_runs_file, files_in
 from erisk_runs.classifiers import KINDS, AnyClassifier, Classifier, Post, build_classifier
-from erisk_runs.classifiers._authors import LABELS, at_most, by_author
 from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError, suggest
+from erisk_runs.networks.authors import LABELS, at_most, by_author
 from erisk_runs.stage import Batch, Floats, Ints, Output, Step
 from erisk_runs.training import Training
 

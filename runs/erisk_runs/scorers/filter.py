@@ -70,6 +70,8 @@ class Filter(Stage):
             for row, score, state in zip(rows.tolist(), scores, inner, strict=True):
                 place = [len(batch.histories[row]) - 1] if self.reads_histories else []
                 states[row] = [score, state, states[row][2] + place]
+        elif batch.probe:  # or an outage of the scorer would be taken for bad writings
+            self.scorer.step(self._behind(replace(batch, states=states)))
         return Step(np.array([state[0] for state in states]), states if self.stateful else ())
 
     def fit(self, training: Training) -> Output:

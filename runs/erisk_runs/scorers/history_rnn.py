@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.torch import load_file, save_model
 
-from erisk_runs.classifiers._authors import LABELS, by_author
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._layers import Reader, Recurrence, Recurrent, Standardised
-from erisk_runs.classifiers._loop import Schedule, run_network, seeded, train_network
-from erisk_runs.classifiers._network import WEIGHTS
-from erisk_runs.classifiers._objective import Objective
-from erisk_runs.classifiers._vocabulary import Reading, Vocabulary
 from erisk_runs.errors import InputError
+from erisk_runs.networks.authors import LABELS, by_author
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.layers import Reader, Recurrence, Recurrent, Standardised
+from erisk_runs.networks.loop import WEIGHTS, Schedule, run_network, seeded, train_network
+from erisk_runs.networks.objective import Objective
+from erisk_runs.networks.vocabulary import Reading, Vocabulary
 from erisk_runs.scorers.classify import Classify
 from erisk_runs.stage import Batch, Floats, Ints, Output, Stage, Step
 from erisk_runs.training import Training

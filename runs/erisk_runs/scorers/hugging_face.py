@@ -10,7 +10,7 @@ from erisk_runs.cache import CachedScorer, beside_runs_file, files_in
 from erisk_runs.digests import digest_of
 from erisk_runs.encoders._hub import loading
 from erisk_runs.errors import InputError, some, suggest
-from erisk_runs.sentences.network import TOKENS_A_PASS, TOKENS_A_PASS_ON_GPU
+from erisk_runs.networks.hardware import best_device, passes, tokens_a_pass
 from erisk_runs.stage import Batch, Step
 
 USUAL_TOKENS = 512
@@ -63,19 +63,15 @@ class HuggingFace(CachedScorer):
         """Texts of like length pass together, so that little is padding."""
         texts = [writing.content for writing in batch.writings]
         lengths = np.array([len(ids) for ids in self._tokens(texts)["input_ids"]])
-        device = self._network.device.type
         pads = self._tokenizer.pad_token and self._network.config.pad_token_id is not None
-        budget = TOKENS_A_PASS.get(device, TOKENS_A_PASS_ON_GPU) if pads else 0
+        budget = tokens_a_pass(self._network.device) if pads else 0
         scores = np.zeros(len(texts))  # 0 where a tokenizer makes no token of a blank text
-        waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-        while len(waiting):
-            part, waiting = np.split(waiting, [max(1, budget // lengths[waiting[0]])])
+        for part in passes(np.flatnonzero(lengths), lengths, budget):
             scores[part] = self._probabilities([texts[row] for row in part])
         return Step(scores)
 
     def _load(self) -> list[str]:
         """Returns the weights that the model's files lack, and that would be left random."""
-        import torch
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
         from transformers.utils import cached_file, logging
 
@@ -90,8 +86,7 @@ class HuggingFace(CachedScorer):
         self._tokenizer = AutoTokenizer.from_pretrained(
             self.model, truncation_side="right" if self.keep == "start" else "left", **options
         )
-        gpu = "cuda" if torch.cuda.is_available() else torch.backends.mps.is_available() and "mps"
-        self._network = network.float().to(self.device or gpu or "cpu").eval()
+        self._network = network.float().to(best_device(self.device)).eval()
         return sorted(report["missing_keys"])
 
     def _tokens(self, texts: list[str], **options: Any) -> Any:

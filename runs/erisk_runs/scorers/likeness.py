@@ -25,7 +25,8 @@ class Likeness(Transformer):
                 "with this stage's name"
             )
         self.open()
-        self._described = super().step(Batch([Writing("", 0, text=self.description)])).output[0]
+        described = Batch([Writing("", 0, text=self.description)], probe=True)  # so no cache yet
+        self._described = super().step(described).output[0]
 
     @property
     def needs_training(self) -> bool:

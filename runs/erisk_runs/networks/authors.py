@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from erisk_runs.classifiers._examples import Targets, hold_out
+from erisk_runs.networks.examples import Targets, hold_out
 from erisk_runs.stage import Bools, Ints
 from erisk_runs.training import Training
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
-from erisk_runs.classifiers._examples import Targets
+from erisk_runs.networks.examples import Targets
 from erisk_runs.stage import Floats
 
 Loss = Literal["cross-entropy", "squared"]  # the second is regression on the share of votes

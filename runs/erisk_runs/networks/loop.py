@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,14 +11,16 @@ import structlog
 import torch
 from pydantic import BaseModel, Field, field_validator
 
-from erisk_runs.classifiers._examples import Targets
-from erisk_runs.classifiers._inputs import Inputs
-from erisk_runs.classifiers._objective import Loss, Objective, example_weights
 from erisk_runs.errors import InputError
+from erisk_runs.networks.examples import Targets
+from erisk_runs.networks.hardware import best_device, has_bfloat16, passes, tokens_a_pass
+from erisk_runs.networks.inputs import Inputs
+from erisk_runs.networks.objective import Loss, Objective, example_weights
+from erisk_runs.posts.metrics import macro_f1
 from erisk_runs.progress import track
-from erisk_runs.sentences.network import TOKENS_A_PASS, TOKENS_A_PASS_ON_GPU
 from erisk_runs.stage import Bools, Ints
 
+WEIGHTS = "weights.safetensors"  # a stored network's file
 WARM_UP = 0.06  # of all steps; the learning rate then falls to zero in a straight line
 
 log = structlog.get_logger()
@@ -55,16 +58,11 @@ class Schedule(BaseModel):
 
     @property
     def place(self) -> torch.device:
-        found = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
-        return torch.device(self.device or found or "cpu")
+        return best_device(self.device)
 
     @property
     def halved(self) -> bool:
-        if not self.bfloat16 or self.place.type not in ("cpu", "cuda"):
-            return False
-        if self.place.type == "cuda":
-            return torch.cuda.is_bf16_supported(including_emulation=False)
-        return bool(torch.cpu._is_avx512_bf16_supported())
+        return self.bfloat16 and has_bfloat16(self.place)
 
     @property
     def rounding(self) -> float:
@@ -124,10 +122,9 @@ def train_network(
         if not len(held):
             continue
         logits = run_network(network, inputs, schedule, held).logits
-        found = Targets(
-            targets.labels, objective.probabilities(logits).numpy(), targets.multi_label
-        )
-        loss_held, f1 = float(loss_of(logits, held)), _macro_f1(found, targets.take(held))
+        found = replace(targets, shares=objective.probabilities(logits).numpy())
+        f1 = macro_f1(*(side.hardened().shares > 0 for side in (targets.take(held), found)))
+        loss_held = float(loss_of(logits, held))
         log.info("held out", epoch=epoch, loss=round(loss_held, 4), macro_f1=round(f1, 4))
         if (error := loss_held if schedule.stop_on == "loss" else -f1) < least:
             least, best_epoch, best = error, epoch, [p.detach().clone() for p in parameters]
@@ -143,7 +140,7 @@ def run_network(
     """The outputs for at least one example, in float32 on the CPU."""
     rows = np.arange(len(inputs.lengths)) if rows is None else rows
     place = schedule.place
-    parts = list(inputs.passes(rows, TOKENS_A_PASS.get(place.type, TOKENS_A_PASS_ON_GPU)))
+    parts = list(passes(rows, inputs.lengths, tokens_a_pass(place) * inputs.lightness))
     network.eval()
     with torch.no_grad(), schedule.precision():
         outputs = [_forward(network, inputs, part, place) for part in track(parts, "classifying")]
@@ -153,8 +150,3 @@ def run_network(
 
 def _forward(network: torch.nn.Module, inputs: Inputs, rows: Ints, place: torch.device) -> Outputs:
     return Outputs(*network(**{name: t.to(place) for name, t in inputs.batch(rows).items()}))
-
-
-def _macro_f1(found: Targets, truth: Targets) -> float:
-    said, true = found.hardened().shares, truth.hardened().shares
-    return float(np.mean(2 * (said * true).sum(axis=0) / np.maximum((said + true).sum(axis=0), 1)))

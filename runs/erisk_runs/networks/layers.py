@@ -6,7 +6,7 @@ import torch
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
-from erisk_runs.classifiers._loop import Outputs
+from erisk_runs.networks.loop import Outputs
 
 
 class Shape(BaseModel):

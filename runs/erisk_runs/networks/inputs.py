@@ -1,12 +1,13 @@
 """A network's inputs, and their batches: examples of like length together, so little is padding."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from erisk_runs.networks.hardware import longest_first
 from erisk_runs.stage import Ints
 
 BATCHES_A_BUCKET = 50  # sorted together; more would waste less, and shuffle less
@@ -38,19 +39,8 @@ class Inputs(NamedTuple):
     def shuffled(self, rows: Ints, size: int, random: np.random.Generator) -> list[Ints]:
         """One epoch's batches."""
         buckets = _split(random.permutation(rows), size * BATCHES_A_BUCKET)
-        batches = [batch for bucket in buckets for batch in _split(self._sorted(bucket), size)]
+        batches = [b for rows in buckets for b in _split(longest_first(rows, self.lengths), size)]
         return [batches[number] for number in random.permutation(len(batches))]
-
-    def passes(self, rows: Ints, budget: int) -> Iterator[Ints]:
-        """Batches whose lengths, once padded, sum to at most `budget`."""
-        waiting = self._sorted(rows)
-        while len(waiting):
-            size = max(1, budget * self.lightness // max(1, self.lengths[waiting[0]]))
-            yield waiting[:size]
-            waiting = waiting[size:]
-
-    def _sorted(self, rows: Ints) -> Ints:
-        return rows[np.argsort(-self.lengths[rows], kind="stable")]
 
 
 def padded(sequences: Sequence[Any], value: int = 0) -> torch.Tensor:
