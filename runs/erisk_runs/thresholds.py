@@ -19,20 +19,22 @@ class Choice(NamedTuple):
 
 
 def best_threshold(signal: Floats, cohort: Cohort, goal: Goal) -> Choice:
-    """The middle of the best stretch of thresholds; with few positives, a lone peak is luck.
-
-    A signal of +inf alerts whatever the threshold, and one of -inf never does.
-    """
-    from scipy.ndimage import gaussian_filter1d
-
+    """A signal of +inf alerts whatever the threshold, and one of -inf never does."""
     thresholds = _candidates(signal, cohort)
     delays = cohort.delays(signal, thresholds)
     merits = merit(goal, delays, cohort.positive)
     reach = _reach(goal, float(merit("f1", delays, cohort.positive).max()))
-    smooth = gaussian_filter1d(merits, sigma=reach * len(thresholds), mode="nearest")
-    best = np.flatnonzero(smooth >= smooth.max() - 1e-12)
-    pick = best[len(best) // 2]
+    pick, smooth = best_stretch(merits, reach * len(thresholds))
     return Choice(float(thresholds[pick]), float(smooth[pick]), delays[pick], len(thresholds))
+
+
+def best_stretch(merits: Floats, width: float) -> tuple[int, Floats]:
+    """Where the smoothed merits peak, and those merits. With few positives, a lone peak is luck."""
+    from scipy.ndimage import gaussian_filter1d
+
+    smooth = gaussian_filter1d(merits, sigma=width, mode="nearest")
+    best = np.flatnonzero(smooth >= smooth.max() - 1e-12)
+    return int(best[len(best) // 2]), smooth
 
 
 def _reach(goal: Goal, best_f1: float) -> float:

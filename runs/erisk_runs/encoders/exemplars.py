@@ -41,7 +41,7 @@ class Exemplars(Stage):
     k: int | None = Field(None, ge=1, le=1000)
     j: int | None = Field(None, ge=1, le=1000)
     triplets: bool = True
-    dimensions: int = Field(32, ge=2)
+    dimensions: int = Field(12, ge=2)  # longer vectors score no better, and slow Annoy
     margin: float = Field(0.1, gt=0, le=2)
     steps: int = Field(200, ge=1, le=100_000)
     _bank: Bank

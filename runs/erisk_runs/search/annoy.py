@@ -6,11 +6,13 @@ import numpy as np
 from annoy import AnnoyIndex
 
 from erisk_runs.errors import InputError
+from erisk_runs.parallel import in_parallel
 from erisk_runs.search.exact import completed
 from erisk_runs.search.index import Index
 from erisk_runs.stage import Floats, Ints
 
-TREES = 30
+TREES = 15
+QUERIES_A_TASK = 32
 
 
 class Annoy(Index):
@@ -35,8 +37,11 @@ class Annoy(Index):
         self._check()
 
     def candidates(self, queries: Floats, k: int, effort: int) -> Ints:
-        nearest = self._forest.get_nns_by_vector
-        found = [nearest(query, k, effort * TREES) for query in queries.tolist()]
+        def nearest(part: Floats) -> list[list[int]]:
+            return [self._forest.get_nns_by_vector(q, k, effort * TREES) for q in part.tolist()]
+
+        parts = np.array_split(queries, 1 + (len(queries) - 1) // QUERIES_A_TASK)
+        found = [row for part in in_parallel(nearest, parts) for row in part]
         items = np.array([row if len(row) == k else [-1] * k for row in found])
         return completed(items, items[:, 0] < 0, queries, self.vectors)
 

@@ -7,7 +7,7 @@ from erisk_runs.search.index import Index
 from erisk_runs.stage import Floats
 
 REQUIRED = 0.8
-AIM = 0.85  # leaves a margin for writings unlike the training ones
+AIM = 0.83  # leaves a margin for writings unlike the training ones
 
 
 def recall(found: Floats, true: Floats) -> float:

@@ -9,6 +9,7 @@ from erisk_runs.cohort import Cohort
 from erisk_runs.metrics import merit
 from erisk_runs.search.index import Index
 from erisk_runs.stage import Bools, Floats, Ints
+from erisk_runs.thresholds import best_stretch
 
 KS = (5, 10, 19, 30)
 
@@ -52,16 +53,12 @@ class Quorum(NamedTuple):
 
 
 def quorums(poll: Poll, cohort: Cohort, ks: Sequence[int], j: int | None = None) -> list[Quorum]:
-    """For each k, the middle of the best stretch of j; with few positives, a lone peak is luck."""
-    from scipy.ndimage import gaussian_filter1d
-
+    """For each k, the given j or the best one."""
     found = []
     for k in ks:
         delays = cohort.delays(poll.positive[:, :k].sum(axis=1, dtype=float), np.arange(1.0, k + 1))
-        merits = merit("latency_f1", delays, cohort.positive)
-        smooth = gaussian_filter1d(merits, sigma=k / 12, mode="nearest")
-        best = np.flatnonzero(smooth >= smooth.max() - 1e-12)
-        pick = j - 1 if j else int(best[len(best) // 2])
+        best, smooth = best_stretch(merit("latency_f1", delays, cohort.positive), k / 12)
+        pick = j - 1 if j else best
         found.append(Quorum(float(smooth[pick]), k, pick + 1, delays[pick]))
     return found
 
