@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -56,3 +57,13 @@ def test_six_users_are_enough_to_train_on(name, model):
 def test_strong_has_the_runs_of_default():
     default, strong = (read_runs(name).describe(Path())["run"] for name in ("default", "strong"))
     assert strong == default
+
+
+def test_a_project_with_a_model_folder_can_move(model, tmp_path):
+    runs = preset("default", str(shutil.copytree(model, tmp_path / "here/model")))
+    save_models(runs, train(runs, SAMPLE), tmp_path / "here/models")
+    before = load_models(tmp_path / "here/models").fingerprints()
+    moved = (tmp_path / "here").rename(tmp_path / "there")
+    assert load_models(moved / "models").stages["tokens"].model == moved.resolve() / "model"
+    shutil.rmtree(moved / "model")
+    assert load_models(moved / "models").fingerprints() == before

@@ -1,12 +1,13 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_scorer
-from erisk_runs.encoders._hub import identity
 from erisk_runs.encoders.transformer import Transformer
+from erisk_runs.hub import identity
 from erisk_runs.sentences import export
 from erisk_runs.sentences.network import has_gpu
 from erisk_runs.stage import Batch
@@ -65,9 +66,9 @@ def test_with_the_cache_a_text_is_encoded_once(model, quantised, monkeypatch, tm
 
 def test_a_folder_s_identity_follows_its_contents_alone(model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "copy")
-    assert identity(str(copy)) == identity(model)
+    assert identity(copy) == identity(Path(model))
     (copy / "tokenizer.json").unlink()
-    assert identity(str(copy)) != identity(model)
+    assert identity(copy) != identity(Path(model))
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

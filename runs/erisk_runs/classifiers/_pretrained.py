@@ -12,8 +12,8 @@ from transformers import AutoConfig, AutoTokenizer
 from transformers.utils import logging
 
 from erisk_runs.classifiers._network import Network
-from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName, loading
 from erisk_runs.errors import InputError
+from erisk_runs.hub import DEFAULT_MODEL, ModelName, loading
 from erisk_runs.networks.examples import Examples, Post
 from erisk_runs.networks.inputs import Inputs, padded
 from erisk_runs.networks.loop import WEIGHTS

@@ -9,8 +9,8 @@ from pydantic import Field
 from transformers import AutoModel, CLIPImageProcessorPil
 
 from erisk_runs.classifiers._pretrained import Headed, Pretrained
-from erisk_runs.encoders._hub import ModelName, loading
 from erisk_runs.errors import InputError
+from erisk_runs.hub import ModelName, loading
 from erisk_runs.networks.examples import Post
 from erisk_runs.networks.inputs import Inputs
 from erisk_runs.networks.loop import Outputs

@@ -8,8 +8,8 @@ from pydantic import Field, StringConstraints
 from transformers import AutoModelForSequenceClassification
 
 from erisk_runs.classifiers._pretrained import Headed, Pretrained
-from erisk_runs.encoders._hub import ModelName
 from erisk_runs.errors import InputError, suggest
+from erisk_runs.hub import ModelName
 from erisk_runs.networks.examples import Examples, Post
 from erisk_runs.networks.inputs import Inputs
 from erisk_runs.networks.loop import Outputs

@@ -10,8 +10,9 @@ from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from erisk_runs.encoders._hub import identity, loading
+from erisk_runs.hub import identity, loading
 from erisk_runs.progress import track
+from erisk_runs.sentences.network import open_model
 from erisk_runs.stage import Floats
 
 BATCH = 512
@@ -19,15 +20,14 @@ BATCH = 512
 log = structlog.get_logger()
 
 
-def token_table(model: str, tokens: int) -> Floats:
+def token_table(model: str | Path, tokens: int) -> Floats:
     """The teacher's vector for each token on its own, computed once for each teacher."""
     with loading(model):
         path = user_cache_path("erisk-bot") / "token-tables" / f"{identity(model)}.safetensors"
     with suppress(OSError, SafetensorError):
         return load(path.read_bytes())["table"]
-    log.info("distilling a token table", teacher=model)
-    with loading(model):
-        table = _distil(model, tokens)
+    log.info("distilling a token table", teacher=str(model))
+    table = _distil(model, tokens)
     try:
         _store(table, path)
     except OSError as error:
@@ -35,11 +35,10 @@ def token_table(model: str, tokens: int) -> Floats:
     return table
 
 
-def _distil(model: str, tokens: int) -> Floats:
+def _distil(model: str | Path, tokens: int) -> Floats:
     import torch
-    from sentence_transformers import SentenceTransformer
 
-    teacher = SentenceTransformer(model).eval()
+    teacher = open_model(model)
     example = teacher.tokenizer("a", return_special_tokens_mask=True)
     frame, special = example["input_ids"], example["special_tokens_mask"]
     place = special.index(0)

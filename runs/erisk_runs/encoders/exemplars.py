@@ -78,7 +78,8 @@ class Exemplars(Stage):
     def fit(self, training: Training) -> Output:
         vectors = self._vectors(training)
         positive = training.positive[training.owner]
-        usable = vectors.any(axis=1) & [bool(w.title) or not self.titled for w in training.writings]
+        wanted = np.array([bool(w.title) or not self.titled for w in training.writings])
+        usable = vectors.any(axis=1) & wanted
         candidates = rules(self.k, self.j)
 
         def pool(rows: Ints, place: str) -> Pool:

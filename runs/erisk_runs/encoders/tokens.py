@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 from tokenizers import Tokenizer
 
-from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName, loading, model_file
+from erisk_runs.hub import DEFAULT_MODEL, ModelName, loading, model_file
 from erisk_runs.stage import Batch, Output, Stage, Step
 from erisk_runs.training import Training
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName, identity, loading
+from erisk_runs.hub import DEFAULT_MODEL, ModelName, identity, loading
 from erisk_runs.sentences.export import quantise
 from erisk_runs.sentences.network import Network, has_gpu
 from erisk_runs.sentences.quantised import Quantised

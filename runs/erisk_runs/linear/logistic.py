@@ -15,7 +15,7 @@ def fit_logistic(
         logits, slopes = apply(model, features), model[:-1]
         errors = (weights * (sigmoid(logits) - labels)).astype(features.dtype)
         gradient = np.append(features.T @ errors + penalty * slopes, errors.sum())
-        return log_loss(logits, labels, weights) + penalty / 2 * slopes @ slopes, gradient
+        return log_loss(logits, labels, weights) + penalty / 2 * float(slopes @ slopes), gradient
 
     width = features.shape[1]
     bounds = [(1e-3, None)] * width + [(None, None)] if rising else None

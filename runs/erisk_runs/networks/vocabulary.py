@@ -14,7 +14,7 @@ import torch
 from pydantic import BaseModel, Field
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 
-from erisk_runs.encoders._hub import ModelName
+from erisk_runs.hub import ModelName
 from erisk_runs.sentences.network import Network
 from erisk_runs.stage import Floats, Ints
 from erisk_runs.vectors import unit

@@ -61,12 +61,15 @@ def _terms(scores: Floats, arrays: Arrays) -> Floats:
 
 
 def _add(sums: Floats, terms: Floats) -> Floats:
-    return sums * [1, 1, 1, 1 - 1 / RECENT] + np.c_[np.ones(len(terms)), terms, terms[:, 1]]
+    added = np.column_stack([np.ones(len(terms)), terms, terms[:, 1]])
+    return np.asarray(sums * [1, 1, 1, 1 - 1 / RECENT] + added)
 
 
 def _features(sums: Floats) -> Floats:
     seen, hints, signs, recent = sums.T
-    return np.c_[hints / (seen + FEW), signs / (seen + FEW), signs / (seen + MANY), recent]
+    return np.column_stack(
+        [hints / (seen + FEW), signs / (seen + FEW), signs / (seen + MANY), recent]
+    )
 
 
 def _learn(scores: Floats, training: Training, rows: Ints) -> tuple[Arrays, Floats]:
@@ -99,7 +102,8 @@ def _telling(scores: Floats, labels: Bools, weights: Floats) -> Floats:
     # Writings of one class and nearly one score are fitted as one.
     steps = np.round((scores @ says - centre) * 10).astype(int)
     groups, group = np.unique(2 * steps + labels, return_inverse=True)
-    levels, labels, weights = groups // 2 / 10, groups % 2 == 1, np.bincount(group, weights)
+    levels, labels = groups // 2 / 10, groups % 2 == 1
+    weights = np.bincount(group, weights).astype(float)
 
     def loss(guess: Floats) -> float:
         slope, shift, ordinary = guess

@@ -94,7 +94,7 @@ def _svm(examples: Output, labels: Bools, cost: float) -> Floats:
 
 def _totals(counts: Output, training: Training) -> Iterator[tuple[Ints, Ints, Output]]:
     """For each round, the users who write, their rows, and the counts of their histories."""
-    before = np.arange(len(training.lengths))
+    before: Ints = np.arange(len(training.lengths))
     totals = csr_matrix((len(before), counts.shape[1]), dtype=counts.dtype)
     for users, rows in track(training.rounds, "histories"):
         totals, before = totals[np.searchsorted(before, users)] + counts[rows], users

@@ -8,8 +8,8 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from erisk_runs.cache import CachedScorer, beside_runs_file, files_in
 from erisk_runs.digests import digest_of
-from erisk_runs.encoders._hub import loading
 from erisk_runs.errors import InputError, some, suggest
+from erisk_runs.hub import loading
 from erisk_runs.networks.hardware import best_device, passes, tokens_a_pass
 from erisk_runs.stage import Batch, Step
 

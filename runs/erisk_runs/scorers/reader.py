@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from erisk_runs.encoders._hub import DEFAULT_MODEL, ModelName
 from erisk_runs.encoders.transformer import Transformer
+from erisk_runs.hub import DEFAULT_MODEL, ModelName
 from erisk_runs.scorers.classify import Classify
 from erisk_runs.scorers.meaning import Meaning
 from erisk_runs.sentences.network import has_gpu

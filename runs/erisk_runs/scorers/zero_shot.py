@@ -10,8 +10,8 @@ from pydantic import Field
 from erisk_runs.cache import CachedScorer, files_in
 from erisk_runs.classifiers import Post, zero_shot
 from erisk_runs.classifiers.nli import NLI_MODEL, TEMPLATE, Template
-from erisk_runs.encoders._hub import ModelName, identity
 from erisk_runs.errors import InputError
+from erisk_runs.hub import ModelName, identity
 from erisk_runs.scorers.likeness import Likeness
 from erisk_runs.stage import Batch, Step
 

@@ -21,7 +21,7 @@ TRIAL = [
 LEAST_COSINE = 0.9  # on the trial; a sound twin has about 0.99
 
 
-def quantise(source: str) -> Quantised:
+def quantise(source: str | Path) -> Quantised:
     """A trace can go wrong without a word, so the twin is tried on texts of other lengths."""
     model = open_model(source, device="cpu", model_kwargs={"attn_implementation": "eager"})
     advice = f"the model '{source}' does not run in 8 bits, so set int8 = false"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from erisk_runs.encoders._hub import loading
+from erisk_runs.hub import loading
 from erisk_runs.stage import Floats
 
 TOKENS_A_PASS = {"cpu": 1024}  # stays in a CPU's cache
@@ -17,7 +17,7 @@ class Network:
     """The model in full precision, on a GPU if there is one."""
 
     def __init__(self, source: str | Path) -> None:
-        self._model = open_model(str(source))
+        self._model = open_model(source)
 
     def encode(self, texts: Sequence[str]) -> Floats:
         return np.asarray(self._model.encode(list(texts), batch_size=64, show_progress_bar=False))
@@ -26,13 +26,13 @@ class Network:
         self._model.save(str(folder), create_model_card=False)
 
 
-def open_model(source: str, **options: Any) -> Any:
+def open_model(source: str | Path, **options: Any) -> Any:
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 
     logging.disable_progress_bar()
     with loading(source):
-        return SentenceTransformer(source, **options).eval()
+        return SentenceTransformer(str(source), **options).eval()
 
 
 def has_gpu() -> bool:

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import AfterValidator, PlainSerializer, ValidationInfo
 
-from erisk_runs.cache import files_in
+from erisk_runs.cache import beside_runs_file, files_in
 from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError
 from erisk_runs.store import key_of
@@ -15,17 +15,21 @@ from erisk_runs.store import key_of
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def _located(model: str, info: ValidationInfo) -> str:
-    folder = (info.context or {}).get("folder", Path()) / model
-    return folder.resolve().as_posix() if folder.is_dir() else model
+def _located(model: str | Path, info: ValidationInfo) -> str | Path:
+    """A folder need not exist if it is spelt as no id is, since saved stages do without it."""
+    if not (name := str(model)):
+        raise ValueError("it is empty")
+    folder = beside_runs_file(name, info)
+    is_folder = folder.is_dir() or name.startswith(".") or Path(name).is_absolute()
+    return folder.resolve() if is_folder else name
 
 
-# A folder is relative to the runs file. It need not exist, since saved stages do without it.
-ModelName = Annotated[str, Field(min_length=1), AfterValidator(_located)]
+# An id is a str. A folder is a Path, so that it is stored relative to the runs file.
+ModelName = Annotated[str | Path, AfterValidator(_located), PlainSerializer(str)]
 
 
 @contextmanager
-def loading(model: str) -> Iterator[None]:
+def loading(model: str | Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each library has its own way to refuse a model
@@ -35,18 +39,18 @@ def loading(model: str) -> Iterator[None]:
         ) from error
 
 
-def model_file(model: str, name: str) -> Path:
+def model_file(model: str | Path, name: str) -> Path:
     """One of a model's files, downloaded if need be."""
-    if Path(model).is_dir():
-        return Path(model, name)
+    if isinstance(model, Path):
+        return model / name
     from huggingface_hub import hf_hub_download
 
     return Path(hf_hub_download(model, name))
 
 
-def identity(model: str) -> str:
+def identity(model: str | Path) -> str:
     """A digest that changes with the model: of a folder's contents, or of an id and revision."""
-    if Path(model).is_dir():
-        return digest_of(files_in(Path(model)))
+    if isinstance(model, Path):
+        return digest_of(files_in(model))
     revision = model_file(model, "config.json").parent.name
     return key_of([model, revision]).hex()
