@@ -7,15 +7,18 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 import orjson
+import structlog
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from erisk_runs.runs import fingerprint
-from erisk_runs.stage import Batch, Stage, State, Step
+from erisk_runs.stage import Batch, Output, Stage, State, Step
 from erisk_runs.store import Store, key_of
 from erisk_runs.writing import Writing
 
 SLOW_SECONDS = 0.001  # for each writing; anything quicker is not worth storing
 _UNREAD = (".", "__pycache__")  # names of what changes by itself, such as .git
+
+log = structlog.get_logger()
 
 
 def beside_runs_file(path: Path | str, info: ValidationInfo) -> Path:
@@ -42,7 +45,7 @@ class CachedScorer(Stage):
     """A scorer that may be slow. It works in small batches, and stores each as it ends."""
 
     batch: int = Field(64, ge=1)
-    cache: bool | None = None  # by default, only batches that were slow
+    cache: bool | None = None  # by default, only batches that were slow, and spot-checked
     files: list[ExistingPath] = Field(default_factory=list)  # others that decide the output
     neutral: ClassVar[tuple[str, ...]] = ("batch", "cache")  # settings that move no score
     _store: "_Scores | None" = None
@@ -70,6 +73,13 @@ class CachedScorer(Stage):
         count, stateful = len(batch.writings), self.stateful
         keys = store.keys(batch, stateful) if store and store.used else []
         found = store.recall(keys) if store and keys else {}
+        if store and found and not store.recalled:
+            log.info("reading scores from the cache", scorer=self.kind, path=str(store.path))
+            if self.cache is None and self._outdated(batch, found):
+                log.warning("the scorer has changed, so its cache is emptied", scorer=self.kind)
+                store.clear()
+                found = {}
+            store.recalled = True
         missing = [row for row in range(count) if row not in found]
         for start in range(0, len(missing), self.batch):
             rows, began = missing[start : start + self.batch], time.perf_counter()
@@ -87,6 +97,19 @@ class CachedScorer(Stage):
         scores = np.array([found[row][0] for row in range(count)])
         return Step(scores, [found[row][1] for row in range(count)] if stateful else ())
 
+    def _outdated(self, batch: Batch, found: dict[int, tuple[float, State]]) -> bool:
+        """Whether a few stored scores are no longer the scorer's, as after an undeclared change."""
+        ranked = sorted(found, key=lambda row: found[row][0])
+        rows = sorted({ranked[0], ranked[len(ranked) // 2], ranked[-1]})
+        fresh = self.score(batch.take(rows)).output
+
+        def differs(scores: Output) -> bool:
+            return bool(np.abs(fresh - scores).max() > self.tolerance)
+
+        # A scorer that does not agree with itself is random, and its stored scores are as good.
+        stored = np.array([found[row][0] for row in rows])
+        return differs(stored) and not differs(self.score(batch.take(rows)).output)
+
     def _open(self) -> "_Scores | None":
         if not self._opened:
             version = None if self.cache is False else self.version()
@@ -100,6 +123,7 @@ class _Scores(Store):
 
     def __init__(self, identity: str) -> None:
         super().__init__(identity)
+        self.recalled = False
         self.chains: dict[str, tuple[list[Writing], bytes]] = {}  # each user's last history
 
     def keys(self, batch: Batch, stateful: bool) -> list[bytes]:

@@ -37,6 +37,9 @@ class Store:
         self._execute("INSERT OR REPLACE INTO store VALUES (?, ?)", pairs)
         self.used = True
 
+    def clear(self) -> None:
+        self._execute("DELETE FROM store", [()])
+
     def _execute(self, statement: str, rows: Iterable[Sequence[bytes]]) -> list[Any]:
         if self._broken:
             return []

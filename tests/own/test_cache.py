@@ -40,7 +40,7 @@ def test_a_slow_scorer_scores_a_corpus_once():
     assert play(runs_of(slow), USERS) == [[1, 3, 5], [2, 4, 5]]
     assert len(scored()) == 5
     assert play(runs_of(slow | {"batch": 1}), USERS) == [[1, 3, 5], [2, 4, 5]]
-    assert scored() == []
+    assert scored() == ["x", "xxx", "xxxxx"]  # the spot check
     play(runs_of(slow | {"cache": False}), USERS)
     assert len(scored()) == 5
 
@@ -78,6 +78,20 @@ def test_no_change_reads_stale_scores(kind, changed):
         write(changed, Path(changed).read_text().replace("1", "2"))
     k = 2 if changed == "setting" else 1
     assert scores(cached(kind, k=k, files=["data.txt"]), "x") == [2]
+
+
+def test_a_change_in_an_undeclared_file_empties_the_cache():
+    code = "import time\ndef k(): return int(open('k').read())\n"
+    write("m.py", code + "def score(ws): return [time.sleep(0.01) or k()*len(w.text) for w in ws]")
+    for k in (1, 2):
+        write("k", str(k))
+        assert play(runs_of("m.py:score"), USERS) == [[k, 3 * k, 5 * k], [2 * k, 4 * k, 5 * k]]
+
+
+def test_a_random_scorer_keeps_its_cache():
+    code = "import os, time\ndef draw(): return int.from_bytes(os.urandom(3))\n"
+    write("m.py", code + "def score(ws): return [time.sleep(0.01) or draw() for w in ws]")
+    assert play(runs_of("m.py:score"), USERS) == play(runs_of("m.py:score"), USERS)
 
 
 def test_an_edit_after_loading_does_not_file_old_scores_under_new_code():
