@@ -112,6 +112,9 @@ def fingerprint(stage: Stage) -> str:
 
     settings, neutral = stage.settings(lambda path: path.name), getattr(stage, "neutral", ())
     telling = {name: value for name, value in settings.items() if name not in neutral}
+    for name, value in stage:  # a stage spelt out inside this one has neutral settings too
+        if isinstance(value, Stage) and isinstance(telling.get(name), dict):
+            telling[name] = fingerprint(value)
     spelt = orjson.dumps([telling, digest_of(stage.sources())], plain, orjson.OPT_SORT_KEYS)
     return hashlib.sha256(spelt).hexdigest()
 
