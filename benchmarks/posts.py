@@ -28,16 +28,15 @@ Result = dict[str, Any]
 class System(NamedTuple):
     file: str
     label: str
-    classifier: Result  # its `parts` name other systems
+    classifier: Result  # empty for the default; its `parts` name other systems
     hard: bool = False
 
 
-FEW = 2000  # training posts, where NLI fine-tuning is compared with the standard way
+FEW = {"train": 1000, "dev": 500, "test": None}  # posts, for the costly systems
 PANEL = 3  # ConvAbuse's usual number of annotators
 UTTERANCE = ["conv_id", "prev_agent", "prev_user", "agent"]
 
 TUNED = {"kind": "fine-tuned", "epochs": 2, "stop_on": "f1"}
-ROBERTA = TUNED | {"model": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 5e-5}
 MINILM = TUNED | {"model": "sentence-transformers/all-MiniLM-L6-v2", "learning_rate": 2e-4}
 RARE = MINILM | {"epochs": 4, "balance": 0.5}
 VOTED = MINILM | {"epochs": 4, "stop_on": "loss"}
@@ -48,16 +47,16 @@ JOINED = {"kind": "knowledge-integration", "parts": PARTS}
 STACK = {"kind": "stack", "parts": ["minilm", "category", "vector"]}
 
 SYSTEMS = {
-    "zero-shot": System("edos", "label_sexist", NLI | WORDS | {"kind": "zero-shot"}),
+    "zero-shot": System("edos-few", "label_sexist", NLI | WORDS | {"kind": "zero-shot"}),
     "standard-few": System("edos-few", "label_sexist", TUNED | NLI),
     "nli-few": System("edos-few", "label_sexist", TUNED | NLI | WORDS | {"kind": "nli"}),
     "linguistic": System("edos", "label_sexist", {"kind": "linguistic"}),
     "minilm": System("edos", "label_sexist", MINILM),
-    "roberta": System("edos", "label_sexist", ROBERTA),
-    "integration": System("edos", "label_sexist", JOINED),
+    "roberta": System("edos", "label_sexist", {}),
+    "integration": System("edos-few", "label_sexist", JOINED),
     "category": System("edos-sexist", "label_category", RARE),
     "vector": System("edos-sexist", "label_vector", RARE),
-    "sexist-stack": System("edos", "label_sexist", STACK),
+    "sexist-stack": System("edos-few", "label_sexist", STACK),
     "category-stack": System("edos-sexist", "label_category", STACK),
     "vector-stack": System("edos-sexist", "label_vector", STACK),
 }
@@ -93,10 +92,9 @@ def main(
 def write_files(data: Path, work: Path) -> None:
     """Each file is written whole, and again with its dev and test posts alone."""
     edos = [row for _, row in read_rows(data / "edos.csv", ["text"], others=True)]
-    train = [row for row in edos if row["split"] == "train"]
     files = {
         "edos": edos,
-        "edos-few": train[:FEW] + [row for row in edos if row["split"] != "train"],
+        "edos-few": [r for s, n in FEW.items() for r in [r for r in edos if r["split"] == s][:n]],
         "edos-sexist": [row for row in edos if row["label_sexist"] == "sexist"],
         "convabuse": [vote(r) for _, r in read_rows(data / "convabuse.csv", ["user"], others=True)],
     }

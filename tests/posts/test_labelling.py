@@ -7,6 +7,7 @@ from erisk_bot import posts
 from erisk_bot.posts.checkpoint import CHUNK
 from erisk_runs import InputError
 from erisk_runs.classifiers.linguistic import Linguistic
+from tests.classifiers.support import tiny_nli
 from tests.posts.samples import marked, read_csv, read_lines, write_csv
 from tests.support import finish, start_bot, wait_until
 
@@ -113,3 +114,16 @@ def test_one_process_to_an_output(tmp_path, marks_model):
     path = write_csv(tmp_path / "p.csv", marked(2))
     with FileLock(tmp_path / ".out.csv.lock"), pytest.raises(InputError, match="another process"):
         posts.label(path, tmp_path / "out.csv", marks_model)
+
+
+def test_descriptions_alone_label_posts(tmp_path, topic_encoder):
+    tiny_nli(tmp_path / "nli", topic_encoder["model"])
+    model, path = tmp_path / "topics.toml", write_csv(tmp_path / "p.csv", marked(6))
+    model.write_text('kind = "zero-shot"\nmodel = "nli"\ndescriptions = { a = "tea", b = "rain" }')
+    posts.label(path, tmp_path / "out.jsonl", model)
+    rows = read_lines(tmp_path / "out.jsonl")
+    assert [row["p_a"] + row["p_b"] for row in rows] == pytest.approx([1] * 6)
+    assert len({row["p_a"] for row in rows}) > 1
+    model.write_text('kind = "linguistic"')
+    with pytest.raises(InputError, match="a model is a folder"):
+        posts.label(path, tmp_path / "out.jsonl", model)

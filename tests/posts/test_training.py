@@ -7,6 +7,7 @@ from structlog.testing import capture_logs
 
 from erisk_bot import posts
 from erisk_runs import InputError, Writing
+from erisk_runs.classifiers import load_classifier
 from erisk_runs.posts.rule import Rule
 from erisk_runs.posts.votes import Votes
 from erisk_runs.runs_file import read_runs
@@ -32,6 +33,13 @@ def test_the_three_commands(tmp_path):
     assert (scores["split"], scores["posts"], scores["macro_f1"]) == ("test", 27, 1)
     written = posts.evaluate(tmp_path / "p.csv", predictions=tmp_path / "out.csv", text="body")
     assert written["icm_soft"] == pytest.approx(scores["icm_soft"], abs=1e-3)
+
+
+def test_an_encoder_of_ones_own_takes_no_other_setting(tmp_path, topic_encoder):
+    path, settings = write_csv(tmp_path / "p.csv", marked(9)), {"model": topic_encoder["model"]}
+    posts.train(path, tmp_path / "m", settings=settings)
+    trained = load_classifier(tmp_path / "m")
+    assert (trained.kind, trained.frozen_layers, trained.epochs) == ("fine-tuned", 0, 20)
 
 
 def test_test_posts_change_nothing(tmp_path):

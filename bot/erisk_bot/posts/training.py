@@ -21,8 +21,8 @@ from erisk_runs.errors import InputError
 from erisk_runs.posts.metrics import hard_scores
 from erisk_runs.posts.rule import Rule
 
-ENGLISH = "distilbert/distilroberta-base"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH = {"model": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 5e-5}
+MULTILINGUAL = {"model": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 POSTS_TO_SEE = 20_000  # a small file takes more epochs, up to the most
 MOST_EPOCHS = 20
 RARE = 2  # votes
@@ -51,7 +51,7 @@ def train(
     learner = described(classifier, settings) if classifier else None
     pictures = sees_pictures(learner) if learner else bool(named.get("image")) or _memes(path)
     voted, task = _gather(path, dev, columns, pictures)
-    learner = learner or described(_usual(voted, pictures), settings)
+    learner = learner or described(_usual(voted, pictures, "model" in settings), settings)
     with at(path):
         labels = labels_of((post for post in voted if post.split != "dev"), task)
         if len(labels) < 2:
@@ -97,13 +97,13 @@ def _memes(path: Path) -> bool:
     return exist.is_json(path) and exist.COLUMNS.image in next(read_records(path, Columns())).cells
 
 
-def _usual(voted: Sequence[Voted], pictures: bool) -> dict[str, Any]:
+def _usual(voted: Sequence[Voted], pictures: bool, own_model: bool) -> dict[str, Any]:
     if pictures:
         return {"kind": "clip-product"}
     languages = {str(post.record.cells.get("lang", "en"))[:2].lower() for post in voted}
     epochs = min(max(2, math.ceil(POSTS_TO_SEE / len(voted))), MOST_EPOCHS)
     encoder = ENGLISH if languages == {"en"} else MULTILINGUAL
-    return {"kind": "fine-tuned", "model": encoder, "epochs": epochs}
+    return {"kind": "fine-tuned", "epochs": epochs, **({} if own_model else encoder)}
 
 
 def _gather(
