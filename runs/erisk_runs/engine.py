@@ -152,7 +152,9 @@ class Engine:
             writings = [writings[row] for row in rows.tolist()]
             inputs = [s.step.output[np.searchsorted(s.rows, rows)] for s in sources]
         key, known, histories = self._keys[stage], self.states, self._histories or {}
-        states = [known[w.nick].get(key) if w.nick in known else None for w in writings]
+        states: list[State] = [None] * len(writings)
+        if stage.stateful:
+            states = [known[w.nick].get(key) if w.nick in known else None for w in writings]
         if not stage.reads_histories:
             return rows, Batch(writings, inputs, states)
         return rows, Batch(

@@ -67,7 +67,9 @@ class SignalPolicy(Policy):
         return seen >= self.wait
 
     def step(self, batch: Batch) -> Step:
-        state = np.array([self._resized(state) for state in batch.states], dtype=float)
+        size = 1 + self.width
+        rows = [s if s and len(s) == size else _resized(s, size) for s in batch.states]
+        state = np.array(rows, dtype=float)
         signal, ranks = self.advance(state, batch.inputs[0], batch.resting)
         return Step(np.column_stack([signal >= _set(self.threshold), ranks]), state.tolist())
 
@@ -88,11 +90,6 @@ class SignalPolicy(Policy):
         turn = Turn(output, scores_of(output), state[:, 0], state[:, 1:], resting)
         signal = self.signal(turn)
         return np.where(self.ready(turn.seen), signal, -np.inf), self.rank(turn, signal)
-
-    def _resized(self, state: list[float] | None) -> list[float]:
-        """A state as wide as today's settings need; they may be changed during a campaign."""
-        size = 1 + self.width
-        return state if state and len(state) == size else ((state or []) + [0.0] * size)[:size]
 
 
 class Threshold(SignalPolicy):
@@ -252,6 +249,11 @@ POLICIES: dict[str, type[SignalPolicy]] = {
         Relative,
     )
 }
+
+
+def _resized(state: list[float] | None, size: int) -> list[float]:
+    """A state as wide as today's settings need; they may be changed during a campaign."""
+    return ((state or []) + [0.0] * size)[:size]
 
 
 def _push(turn: Turn) -> Floats:
