@@ -42,7 +42,7 @@ class Pretrained(Network):
     epochs: int = Field(3, ge=1)
     bfloat16: bool = True
     _network: Headed
-    _source: str
+    _source: str | Path
     _config: Any
     _tokenizer: Any
 
@@ -58,7 +58,7 @@ class Pretrained(Network):
     def prepare(self, examples: Examples) -> None:
         self.open(self.model)
 
-    def open(self, source: str) -> None:
+    def open(self, source: str | Path) -> None:
         logging.disable_progress_bar()
         logging.set_verbosity_error()  # it reports every head that is dropped or added
         side = "right" if self.keep == "start" else "left"
@@ -123,7 +123,7 @@ class Pretrained(Network):
         save_model(self._network.head, str(folder / WEIGHTS))
 
     def read(self, folder: Path) -> None:
-        self.open(str(folder / "model"))
+        self.open(folder / "model")
         self._network = self.build()
         load_model(self._network.head, folder / WEIGHTS)
         self._network.to(self.place)

@@ -89,7 +89,7 @@ class Vocabulary:
         return {name: number for number, name in enumerate(self.units, 1)}
 
 
-def _pretrained(model: str, units: list[str], width: int) -> Floats:
+def _pretrained(model: str | Path, units: list[str], width: int) -> Floats:
     """The model's vector for each unit alone, on its main axes."""
     known = _known(model)
     if new := [name for name in units if name not in known]:
@@ -101,6 +101,6 @@ def _pretrained(model: str, units: list[str], width: int) -> Floats:
 
 
 @cache
-def _known(model: str) -> dict[str, Floats]:
+def _known(model: str | Path) -> dict[str, Floats]:
     """The vectors found so far, since every fold and network asks for much the same words."""
     return {}

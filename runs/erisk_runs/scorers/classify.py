@@ -1,5 +1,6 @@
 """The adapter that makes one column of a classifier's matrix a scorer."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,12 @@ class Classify(CachedScorer):
             cause = f"has no label '{self.label}'" if self.label else "needs the 'label' to score"
             raise InputError(f"the classifier {cause}; {suggest(self.label or '', labels)}")
         self._digest = None if self.needs_training else digest_of(self.sources())
+
+    def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
+        """With the classifier as a table, so that its paths are spelt like any other."""
+        classifier = self.classifier
+        table = classifier.model_dump() if isinstance(classifier, Classifier) else classifier
+        return super().settings(locate) | {"classifier": table}
 
     @property
     def needs_training(self) -> bool:

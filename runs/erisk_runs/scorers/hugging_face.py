@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field
 
-from erisk_runs.cache import CachedScorer, beside_runs_file, files_in
+from erisk_runs.cache import CachedScorer, files_in
 from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError, some, suggest
-from erisk_runs.hub import loading
+from erisk_runs.hub import ModelName, loading
 from erisk_runs.networks.hardware import best_device, passes, tokens_a_pass
 from erisk_runs.stage import Batch, Step
 
@@ -19,7 +19,7 @@ USUAL_TOKENS = 512
 class HuggingFace(CachedScorer):
     """The probability of `label`, read from at most `max_tokens` at the `keep` of a writing."""
 
-    model: str | Path  # a folder, relative to the runs file, or else an id
+    model: ModelName  # a folder, relative to the runs file, or else an id
     label: str | None = None  # may be left out for a model with one output
     revision: str | None = None  # becomes the commit that was loaded
     max_tokens: int | None = Field(None, ge=8)  # by default 512, or the model's limit if lower
@@ -29,12 +29,6 @@ class HuggingFace(CachedScorer):
     _tokenizer: Any
     _column: int
     _digest: str  # of the sources as they were loaded
-
-    @field_validator("model")
-    @classmethod
-    def _folder_or_id(cls, model: str | Path, info: ValidationInfo) -> str | Path:
-        folder = beside_runs_file(model, info)
-        return folder.resolve() if model and folder.is_dir() else str(model)
 
     def model_post_init(self, _context: Any) -> None:
         self._digest = digest_of(self.sources())

@@ -33,7 +33,7 @@ class Likeness(Transformer):
         return False
 
     def sources(self) -> list[Path]:
-        return files_in(Path(self.model)) if Path(self.model).is_dir() else []
+        return files_in(self.model) if isinstance(self.model, Path) else []
 
     def step(self, batch: Batch) -> Step:
         return Step(super().step(batch).output @ self._described)

@@ -48,7 +48,7 @@ class ZeroShot(CachedScorer):
         return self._classifier.tolerance
 
     def sources(self) -> list[Path]:
-        stored = files_in(Path(self.model)) if Path(self.model).is_dir() else []
+        stored = files_in(self.model) if isinstance(self.model, Path) else []
         return [*stored, *super().sources()]
 
     def version(self) -> str:
