@@ -31,8 +31,8 @@ class HuggingFace(CachedScorer):
     _digest: str  # of the sources as they were loaded
 
     def model_post_init(self, _context: Any) -> None:
-        self._digest = digest_of(self.sources())
-        with loading(str(self.model)):
+        with loading(self.model):
+            self._digest = digest_of(self.sources())
             missing = self._load()
         if missing:
             raise InputError(f"'{self.model}' is no trained classifier: it lacks {some(missing)}")
