@@ -78,7 +78,7 @@ def test_an_id_is_pinned_to_the_commit_that_was_loaded(classifier, monkeypatch):
         ({"label": "negative"}, "no label 'negative'.*NEGATIVE"),
         ({"label": None}, "needs the positive 'label'; choose from: NEGATIVE, NEUTRAL, POSITIVE"),
         ({"max_tokens": 33}, "at most 32"),
-        ({"model": "./gone"}, "cannot load the model './gone'"),
+        ({"model": "./gone"}, "cannot load the model '.*gone'"),
         ({"device": "abacus"}, "abacus"),
     ],
 )
