@@ -25,7 +25,7 @@ def _located(model: str | Path, info: ValidationInfo) -> str | Path:
 
 
 # An id is a str. A folder is a Path, so that it is stored relative to the runs file.
-ModelName = Annotated[str | Path, AfterValidator(_located), PlainSerializer(str)]
+ModelName = Annotated[str | Path, AfterValidator(_located), PlainSerializer(str, when_used="json")]
 
 
 @contextmanager
