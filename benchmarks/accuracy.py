@@ -137,18 +137,19 @@ def ranks(run: Result) -> dict[str, Any]:
 
 
 def with_intervals(values: dict[str, Any], spreads: dict[str, Any]) -> dict[str, str]:
-    def cell(key: str) -> str:
-        ends = "-".join(show.cell(end, key) for end in spreads[key] or [None])
-        return f"{show.cell(values[key], key)} ({ends})"
-
-    return {key: cell(key) for key in values}
-
-
-def mean(rows: list[dict[str, Any]]) -> dict[str, float | None]:
-    columns = {key: [row.get(key) for row in rows] for key in rows[0]}
     return {
-        key: None if None in column else float(np.mean(column)) for key, column in columns.items()
+        key: f"{cell(value, key)} ({'-'.join(cell(end, key) for end in spreads[key] or [None])})"
+        for key, value in values.items()
     }
+
+
+def cell(value: float | None, key: str) -> str:
+    return "-" if value is None else f"{value:.1f}" if key == "latency" else f"{value:.3f}"
+
+
+def mean(rows: list[dict[str, Any]]) -> dict[str, str]:
+    columns = {key: [row.get(key) for row in rows] for key in rows[0]}
+    return {key: cell(None if None in c else float(np.mean(c)), key) for key, c in columns.items()}
 
 
 if __name__ == "__main__":
