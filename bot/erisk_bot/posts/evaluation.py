@@ -11,9 +11,8 @@ from erisk_bot.posts.ballots import Labels
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.model import MODEL, load_model, sees_pictures
 from erisk_bot.posts.predictions import given_in, probabilities_in, read_predictions
-from erisk_bot.posts.records import at
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
-from erisk_runs.errors import InputError, some
+from erisk_runs.errors import InputError, at, some
 from erisk_runs.posts.icm import parents_in
 from erisk_runs.posts.metrics import hard_scores, soft_scores
 from erisk_runs.stage import Bools, Floats

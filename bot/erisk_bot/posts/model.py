@@ -12,9 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from erisk_bot.corpus.places import reading
 from erisk_bot.posts.columns import Columns
-from erisk_bot.posts.records import at
 from erisk_runs.classifiers import Classifier, build_classifier, load_classifier
-from erisk_runs.errors import InputError
+from erisk_runs.errors import InputError, at
 from erisk_runs.posts.rule import Rule
 
 MODEL = Path("posts-model")

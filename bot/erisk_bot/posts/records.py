@@ -1,7 +1,6 @@
 """The entries of a table or an EXIST file, one at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from erisk_bot.posts.ballots import whole
 from erisk_bot.posts.columns import Columns
 from erisk_bot.text import inert
 from erisk_runs.classifiers import Post
-from erisk_runs.errors import InputError
+from erisk_runs.errors import InputError, at
 from erisk_runs.posts.pictures import open_picture
 
 
@@ -56,14 +55,6 @@ def read_records(
         yield Record(place, cells, ids, Post(text, image))
     if place is None:
         raise InputError(f"{path} holds no posts")
-
-
-@contextmanager
-def at(place: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 def _image(value: object, folder: Path) -> Path:

@@ -14,10 +14,10 @@ from erisk_bot.corpus.values import quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.model import MODEL, RECORD, Model, described, sees_pictures
-from erisk_bot.posts.records import at, read_records
+from erisk_bot.posts.records import read_records
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
 from erisk_runs.classifiers import Targets, hold_out
-from erisk_runs.errors import InputError
+from erisk_runs.errors import InputError, at
 from erisk_runs.posts.metrics import hard_scores
 from erisk_runs.posts.rule import Rule
 

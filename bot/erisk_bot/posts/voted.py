@@ -12,8 +12,8 @@ from erisk_bot.corpus.values import parse_text, quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.ballots import Labels, folded, label_columns, vote_in
 from erisk_bot.posts.columns import Columns
-from erisk_bot.posts.records import Record, at, read_records
-from erisk_runs.errors import InputError
+from erisk_bot.posts.records import Record, read_records
+from erisk_runs.errors import InputError, at
 from erisk_runs.posts.votes import Votes
 
 MOST_LABELS = 200

@@ -32,7 +32,7 @@ class ClipProduct(Pretrained):
     def usual_rate(self) -> float:
         return 2e-5
 
-    def open(self, source: str) -> None:
+    def open(self, source: str | Path) -> None:
         super().open(source)
         if self._config.model_type != "clip":
             raise InputError(f"'{source}' is no CLIP model")
