@@ -80,13 +80,15 @@ def main(
     for name in set(names or ()) - SYSTEMS.keys():
         raise InputError(f"no system '{name}'; {suggest(name, SYSTEMS)}")
     work.mkdir(parents=True, exist_ok=True)
-    write_files(data, work)
+    if not (work / "convabuse-held.csv").exists():  # the last to be written
+        write_files(data, work)
     rows = {name: measured(name, work, split) for name in names or SYSTEMS}
     if rows.keys() >= set(PARTS):
         rows |= {f"ensemble-{by}": ensemble(by, work, split) for by in get_args(Pooling)}
     for title, voted in {"EDOS": False, "ConvAbuse": True}.items():
         chosen = [{"system": n} | row for n, row in rows.items() if ("icm_soft" in row) == voted]
-        show.table(f"{title}, {split} split", chosen)
+        if chosen:
+            show.table(f"{title}, {split} split", chosen)
 
 
 def write_files(data: Path, work: Path) -> None:
