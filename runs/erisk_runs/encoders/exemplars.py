@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 import structlog
-from pydantic import Field, model_validator
+from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from erisk_runs.errors import InputError
@@ -18,6 +18,7 @@ from erisk_runs.uned.bank import Bank, Pool, Recipe
 from erisk_runs.uned.network import Network
 from erisk_runs.uned.relabel import Rule, rules
 from erisk_runs.uned.validation import Fold, Validation
+from erisk_runs.uned.vote import Voting
 
 EXCERPT = 100  # characters
 FEWEST_POSITIVES = 5  # that a rule must leave in every fold to be worth trying
@@ -32,14 +33,12 @@ class HeldOut(NamedTuple):
     rows: Ints
 
 
-class Exemplars(Stage):
+class Exemplars(Voting):
     """Its output is a writing's short unit vector, comparable with those of `bank`."""
 
     encoder: Stage
     titled: bool = True  # keep only the writings that open a thread
     relabel: bool = True
-    k: int | None = Field(None, ge=1, le=1000)
-    j: int | None = Field(None, ge=1, le=1000)
     triplets: bool = True
     dimensions: int = Field(12, ge=2)  # longer vectors score no better, and slow Annoy
     margin: float = Field(0.1, gt=0, le=2)
@@ -47,16 +46,6 @@ class Exemplars(Stage):
     _bank: Bank
     _captions: list[str]
     _held_out: list[HeldOut]
-
-    @model_validator(mode="after")
-    def _fits(self) -> "Exemplars":
-        if self.k and self.j and self.j > self.k:
-            raise ValueError("'j' cannot be more than 'k'")
-        return self
-
-    @property
-    def needs_training(self) -> bool:
-        return True
 
     @property
     def bank(self) -> Bank:

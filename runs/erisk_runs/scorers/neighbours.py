@@ -4,24 +4,24 @@ from pathlib import Path
 
 import numpy as np
 import structlog
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from erisk_runs.encoders.exemplars import Exemplars
 from erisk_runs.progress import track
 from erisk_runs.search import IndexKind, new_index
 from erisk_runs.search.index import Index
 from erisk_runs.search.recall import REQUIRED, least_effort, recall
-from erisk_runs.stage import Batch, Floats, Output, Reason, Stage, Step
+from erisk_runs.stage import Batch, Floats, Output, Reason, Step
 from erisk_runs.training import Training
 from erisk_runs.uned.validation import scores
-from erisk_runs.uned.vote import KS, Poll, best_quorum, quorums
+from erisk_runs.uned.vote import KS, Poll, Voting, best_quorum, quorums
 
 CALIBRATION_WRITINGS = 1000
 
 log = structlog.get_logger()
 
 
-class Neighbours(Stage):
+class Neighbours(Voting):
     """Its output has two columns: the score, and 1 if at least `j` of `k` neighbours are positive.
 
     The score is 2 less the mean cosine distance to the positive neighbours, or 0 without any.
@@ -29,20 +29,8 @@ class Neighbours(Stage):
 
     exemplars: Exemplars
     index: IndexKind = "annoy"
-    k: int | None = Field(None, ge=1, le=200)
-    j: int | None = Field(None, ge=1, le=200)
     effort: int | None = Field(None, ge=1, le=1_000_000)
     _index: Index
-
-    @model_validator(mode="after")
-    def _fits(self) -> "Neighbours":
-        if self.k and self.j and self.j > self.k:
-            raise ValueError("'j' cannot be more than 'k'")
-        return self
-
-    @property
-    def needs_training(self) -> bool:
-        return True
 
     def step(self, batch: Batch) -> Step:
         assert self.k and self.j and self.effort

@@ -1,17 +1,35 @@
 """The neighbours' vote and score, and the choice of how many must agree."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from erisk_runs.cohort import Cohort
 from erisk_runs.metrics import merit
 from erisk_runs.search.index import Index
-from erisk_runs.stage import Bools, Floats, Ints
+from erisk_runs.stage import Bools, Floats, Ints, Stage
 from erisk_runs.thresholds import best_stretch
 
 KS = (5, 10, 19, 30)
+
+
+class Voting(Stage):
+    """A stage in which `j` of a writing's `k` nearest decide. `fit` chooses any left open."""
+
+    k: int | None = Field(None, ge=1, le=1000)
+    j: int | None = Field(None, ge=1, le=1000)
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.k and self.j and self.j > self.k:
+            raise ValueError("'j' cannot be more than 'k'")
+        return self
+
+    @property
+    def needs_training(self) -> bool:
+        return True
 
 
 class Poll(NamedTuple):
