@@ -38,12 +38,12 @@ UTTERANCE = ["conv_id", "prev_agent", "prev_user", "agent"]
 
 TUNED = {"kind": "fine-tuned", "epochs": 2, "stop_on": "f1"}
 MINILM = TUNED | {"model": "sentence-transformers/all-MiniLM-L6-v2", "learning_rate": 2e-4}
-RARE = MINILM | {"epochs": 4, "balance": 0.5}
+RARE = MINILM | {"epochs": 1, "batch": 16, "balance": 0.5}
 VOTED = MINILM | {"epochs": 4, "stop_on": "loss"}
 NLI = {"model": "cross-encoder/nli-MiniLM2-L6-H768", "batch": 16}
 WORDS = {"template": "This text is {}."}
 PARTS = ["roberta", "minilm", "linguistic"]
-JOINED = {"kind": "knowledge-integration", "parts": PARTS}
+JOINED = {"kind": "knowledge-integration", "parts": ["minilm", "linguistic"]}
 STACK = {"kind": "stack", "parts": ["minilm", "category", "vector"]}
 
 SYSTEMS = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,6 @@ def _answers(
     labels: Sequence[str], several: bool, given: Bools, certainty: Floats, found: Floats
 ) -> Iterator[Answer]:
     for holds, sure, row in zip(given, certainty, found, strict=True):
-        names = [labels[column] for column in np.flatnonzero(holds)]
+        names = list(compress(labels, holds))
         probabilities = dict(zip(labels, row.tolist(), strict=True))
         yield Answer(names if several else names[0], float(sure), probabilities)

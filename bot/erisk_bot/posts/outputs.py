@@ -28,7 +28,7 @@ def write_table(out: Path, columns: Sequence[str], rows: Rows, order: Ints | Non
         header = _delimited(columns, delimiter)
         lines = (_delimited([_cell(row, name) for name in columns], delimiter) for row in cells)
     else:
-        header, lines = b"", map(_json_line, cells)
+        header, lines = b"", (_json_line(row) for row in cells)
     with written(out) as partial, partial.open("wb") as stream:
         stream.write(header)
         stream.writelines(lines if order is None else _reordered(lines, order, out.parent))

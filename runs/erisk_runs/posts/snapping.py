@@ -22,7 +22,7 @@ def snap_several(probabilities: Floats, annotators: int, none: int | None = None
     """
     wanted = probabilities * annotators
     if none is None:
-        return np.rint(wanted).clip(0, annotators) / annotators
+        return np.asarray(np.rint(wanted).clip(0, annotators) / annotators)
     others = np.delete(wanted, none, axis=1)
     candidates = np.stack(
         [
