@@ -51,7 +51,7 @@ class Ss3(Learner):
 
     def fit(self, training: Training) -> Output:
         if find_spec("pyss3") is None:
-            raise InputError("the scorer 'ss3' needs pyss3: pip install 'erisk-bot[ss3]'")
+            raise InputError("the scorer 'ss3' needs pyss3: pip install pyss3")
         texts = [" ".join(_words(writing)) for writing in training.writings]
         uses = Counter(word for text in texts for word in text.split())
         self._know([word for word, count in uses.items() if count >= LEAST_USES])
