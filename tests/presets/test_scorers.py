@@ -111,9 +111,9 @@ def test_the_history_svm_needs_no_memory_of_earlier_rounds(model, tmp_path):
     assert score(resumed, 5) == pytest.approx(scores[4]) != scores[3]
 
 
-def test_ss3_names_the_extra_that_it_needs(monkeypatch):
+def test_ss3_names_the_package_that_it_needs(monkeypatch):
     monkeypatch.setattr(ss3, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install 'erisk-bot\[ss3\]'"):
+    with pytest.raises(InputError, match="pip install pyss3"):
         fitted("ss3")
 
 
