@@ -1,6 +1,7 @@
 """The campaign loop. Nothing is sent before it is committed, and nothing committed is redone."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -105,6 +106,7 @@ class Campaign:
                     return Exit.STOPPED
                 await self._answer(round)
                 played += 1
+                gc.collect(1)  # finished requests hold their bodies in cycles; see `heap`
             await self._delivery.proceed()
         if self._delivery.untried:
             log.warning("the server ended the campaign with answers unsent", round=self._last)
