@@ -15,7 +15,7 @@ _secrets: set[str] = set()
 
 
 def hide(secret: str) -> None:
-    """Keep a secret out of our logs, and out of those that httpx writes."""
+    """Keep a secret out of our logs, and out of those that httpx writes for the webhook."""
     if len(secret) >= SHORTEST_SECRET:
         _secrets.update({secret, quote(secret, safe=""), quote(secret, "+="), quote_plus(secret)})
     for name in ("httpx", "httpcore.http11", "httpcore.proxy"):

@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import stat
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import pytest
@@ -53,6 +54,24 @@ def test_a_round_of_ten_megabytes_with_five_thousand_comments(tmp_path, journal)
     with MockServer(users, Behaviour(runs=1)) as server:
         api.run(write_runs(tmp_path, 1), settings=settings_for(server, feed="discussions"))
     assert read_users(journal) == users
+
+
+def test_memory_does_not_follow_the_rounds_played(tmp_path):
+    text = "word " * 40_000
+
+    def peak(rounds):
+        users = [User("a", 0, tuple(Writing("a", n, text=text) for n in range(rounds)))]
+        runs, journal = write_runs(tmp_path, 1), tmp_path / f"{rounds}.db"
+        with MockServer(users, Behaviour(runs=1)) as server:
+            tracemalloc.start()
+            try:
+                api.run(runs, journal=journal, settings=settings_for(server))
+                return tracemalloc.get_traced_memory()[1]
+            finally:
+                tracemalloc.stop()
+
+    peak(1)  # imports
+    assert peak(100) - peak(10) < 20 * len(text)
 
 
 def test_a_moved_folder_resumes_without_being_told_its_runs(users, tmp_path):

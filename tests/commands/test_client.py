@@ -1,16 +1,19 @@
 import asyncio
+import gzip
 import logging
 import shutil
 import ssl
 import subprocess
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from erisk_bot import client
-from erisk_bot.client import Client, Fault
+from erisk_bot import transport
+from erisk_bot.client import Client
 from erisk_bot.settings import Settings
+from erisk_bot.transport import Fault
 from tests.support import TOKEN
 
 ANSWER = b'[{"nick":"a","decision":0,"score":0.0}]'
@@ -22,11 +25,12 @@ class Scripted(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.reply, self.paths, self.scheme = (200, {}, b"[]"), [], "http"
+        self.passwords = []
 
-    def ask(self, request=lambda client: client.get_round()):
+    def ask(self, request=lambda client: client.get_round(), url=None):
         async def asking():
-            url = f"{self.scheme}://127.0.0.1:{self.server_port}/t1"
-            opened = Client(Settings.only(url=url, token=TOKEN))
+            own = f"{self.scheme}://127.0.0.1:{self.server_port}/t1"
+            opened = Client(Settings.only(url=url or own, token=TOKEN, allow_http=True))
             try:
                 return await request(opened)
             finally:
@@ -44,14 +48,16 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.paths.append(self.path)
+        self.server.passwords += self.headers.get_all("authorization", [])
         status, headers, body = self.server.reply
         self.send_response_only(status)
         for header in headers.items():
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
+        self.close_connection = True
 
-    do_POST = do_GET
+    do_POST = do_CONNECT = do_GET
 
 
 @pytest.fixture
@@ -99,14 +105,14 @@ def test_a_redirect_is_not_followed(web):
 
 @pytest.mark.parametrize("reply", [({}, b" " * 2000), ({"content-length": "2000"}, b" ")])
 def test_a_huge_reply_is_refused_as_sent_or_as_announced(web, reply, monkeypatch):
-    monkeypatch.setattr(client, "LARGEST_REPLY", 1000)
+    monkeypatch.setattr(transport, "LARGEST_REPLY", 1000)
     web.reply = 200, *reply
     with pytest.raises(Fault, match="a reply of over"):
         web.ask()
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not on PATH")
-def test_a_self_signed_server_never_sees_the_token(web):
+def test_a_self_signed_server_sees_the_token_only_once_it_is_trusted(web, monkeypatch):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=mock"
     names = ["-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([*make.split(), *names], check=True, capture_output=True)
@@ -117,6 +123,56 @@ def test_a_self_signed_server_never_sees_the_token(web):
         web.ask()
     assert not fault.value.arrived
     assert not web.paths
+    monkeypatch.setenv("SSL_CERT_FILE", "cert.pem")
+    assert web.ask() is None
+
+
+def test_a_compressed_reply_is_read_and_its_true_size_is_limited(web, monkeypatch):
+    web.reply = 200, {"content-encoding": "gzip"}, gzip.compress(b"[]" + b" " * 2000)
+    assert web.ask() is None
+    monkeypatch.setattr(transport, "LARGEST_REPLY", 1000)
+    with pytest.raises(Fault, match="a reply of over"):
+        web.ask()
+
+
+def test_a_connection_that_the_server_closed_unannounced_is_not_posted_on(web):
+    web.reply = 200, {"connection": "keep-alive", "content-length": "0"}, b""
+
+    async def twice(client):
+        await submit(client)
+        time.sleep(0.3)  # as a commit holds the event loop
+        await submit(client)
+
+    web.ask(twice)
+    assert len(web.paths) == 2
+
+
+@pytest.fixture
+def proxied(web, monkeypatch, tmp_path):
+    """`web` is the environment's proxy, so the name that is asked for is never looked up."""
+    (tmp_path / "netrc").write_text("default login me password private")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("no_proxy", "other.invalid")
+    for name in ("http_proxy", "https_proxy"):
+        monkeypatch.setenv(name, f"127.0.0.1:{web.server_port}")
+    return web
+
+
+def test_a_proxy_is_used_beyond_loopback_and_netrc_never(proxied):
+    proxied.ask(url="http://erisk.invalid")
+    proxied.ask()
+    assert [path.partition("/getwritings")[0] for path in proxied.paths] == [
+        "http://erisk.invalid",
+        "/t1",
+    ]
+    assert not proxied.passwords
+
+
+def test_an_answer_that_the_proxy_turns_away_was_not_tried(proxied):
+    proxied.reply = 407, {}, b""
+    with pytest.raises(Fault, match="HTTP 407 from the proxy") as fault:
+        proxied.ask(submit, "https://erisk.invalid")
+    assert not fault.value.arrived
 
 
 @pytest.mark.parametrize("status", [200, 302, 403, 500])

@@ -1,7 +1,6 @@
 """The campaign loop. Nothing is sent before it is committed, and nothing committed is redone."""
 
 import asyncio
-import gc
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -18,10 +17,11 @@ from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake, backoff
 from erisk_bot.campaign.poller import Poller
 from erisk_bot.campaign.worker import Worker
-from erisk_bot.client import Client, Fault
+from erisk_bot.client import Client
 from erisk_bot.entry import Entry
 from erisk_bot.exits import Exit
 from erisk_bot.journal.writer import Journal
+from erisk_bot.transport import Fault
 from erisk_bot.wire import Round
 from erisk_runs import InputError
 from erisk_runs.engine import Outcome
@@ -106,7 +106,6 @@ class Campaign:
                     return Exit.STOPPED
                 await self._answer(round)
                 played += 1
-                gc.collect(1)  # finished requests hold their bodies in cycles; see `heap`
             await self._delivery.proceed()
         if self._delivery.untried:
             log.warning("the server ended the campaign with answers unsent", round=self._last)

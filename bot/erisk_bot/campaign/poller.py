@@ -6,7 +6,8 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from erisk_bot.campaign.monitor import FAILURES_TO_ALARM, Monitor
 from erisk_bot.campaign.pace import Brake, backoff
-from erisk_bot.client import Client, Fault
+from erisk_bot.client import Client
+from erisk_bot.transport import Fault
 from erisk_bot.wire import Round
 from erisk_runs import InputError
 
