@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NotRequired
 
 import numpy as np
@@ -106,11 +107,15 @@ class AnswerWriter:
             head = b'},{"nick":%b,"decision":%d,"score":'
             heads = [[head % (orjson.dumps(nick), d) for d in (0, 1)] for nick in newcomers]
             self._heads = np.vstack([self._heads, np.array(heads, dtype=object)])
-        scores = np.ascontiguousarray(answers.scores[run])
-        parts = [b""] * (2 * len(scores))
+        parts = [b""] * (2 * len(answers.nicks))
         parts[::2] = np.where(answers.decisions[run], self._heads[:, 1], self._heads[:, 0]).tolist()
-        parts[1::2] = orjson.dumps(scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+        parts[1::2] = _spelt_scores(answers.scores[run].tobytes())
         return b"[%b}]" % b"".join(parts)[2:]
+
+
+@lru_cache(1)  # runs that share a scorer often share their scores
+def _spelt_scores(packed: bytes) -> list[bytes]:
+    return orjson.dumps(np.frombuffer(packed), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
 
 
 def _from_post(post: _Post) -> Writing:

@@ -58,11 +58,12 @@ def connect(path: Path, *, write: bool, durable: bool = True) -> Iterator[Connec
                 yield connection
             finally:
                 _leave_one_file(connection)
-    except DBAPIError as error:
-        if getattr(error.orig, "sqlite_errorname", "") in {"SQLITE_NOTADB", "SQLITE_CORRUPT"}:
-            raise InputError(f"{path} is damaged or is no journal: {error.orig}") from None
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = getattr(error, "orig", error)
+        if getattr(cause, "sqlite_errorname", "") in {"SQLITE_NOTADB", "SQLITE_CORRUPT"}:
+            raise InputError(f"{path} is damaged or is no journal: {cause}") from None
         raise Failure(
-            f"cannot use the journal {path}: {error.orig}. Nothing unrecorded was sent; "
+            f"cannot use the journal {path}: {cause}. Nothing unrecorded was sent; "
             "check the disk's free space and permissions, then start again"
         ) from None
 

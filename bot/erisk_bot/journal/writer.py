@@ -1,11 +1,12 @@
 """Writing a journal. Each method is one transaction."""
 
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import orjson
@@ -26,6 +27,8 @@ class Journal(JournalReader):
     def __init__(self, path: Path, connection: Connection) -> None:
         super().__init__(path, connection)
         self._places = {nick: place for place, nick in enumerate(self.nicks())}
+        # SQLAlchemy's own transactions would double the time of the seven in each round.
+        self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
 
     @classmethod
     @contextmanager
@@ -95,10 +98,10 @@ class Journal(JournalReader):
         return {nick: place for place, nick in enumerate(answers.nicks)}
 
     def _write(self, *changes: tuple[Table, Rows]) -> None:
-        with self._connection.begin():
+        with self._driver:
             for table, rows in changes:
                 if rows:
-                    self._connection.exec_driver_sql(_upsert(table), list(rows))
+                    self._driver.executemany(_upsert(table), rows)
 
 
 @cache
