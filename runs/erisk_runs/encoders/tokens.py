@@ -1,11 +1,15 @@
 """Counts of a pretrained model's tokens, for every stage that reads a bag of words."""
 
+import re
+import string
 from array import array
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_matrix
 from tokenizers import Tokenizer
+from tokenizers.pre_tokenizers import BertPreTokenizer
 
 from erisk_runs.hub import DEFAULT_MODEL, ModelName, loading, model_file
 from erisk_runs.stage import Batch, Output, Stage, Step
@@ -20,14 +24,27 @@ class _Words(dict[str, bytes]):
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
+        self._pieces = _splitter(tokenizer)
 
     def __missing__(self, word: str) -> bytes:
         if len(self) >= REMEMBERED_WORDS:
             self.clear()
-        # Byte-level tokenizers tell the start of a word by the space before it.
-        ids = self.tokenizer.encode(f" {word}", add_special_tokens=False).ids
-        self[word] = packed = array("i", ids).tobytes()
+        if len(pieces := self._pieces(word)) > 1:
+            packed = b"".join(map(self.__getitem__, pieces))
+        else:
+            # Byte-level tokenizers tell the start of a word by the space before it.
+            ids = self.tokenizer.encode(f" {word}", add_special_tokens=False).ids
+            packed = array("i", ids).tobytes()
+        self[word] = packed
         return packed
+
+
+def _splitter(tokenizer: Tokenizer) -> Callable[[str], list[str]]:
+    """Most new words are known ones with punctuation, at which BERT's tokenizer cuts anyway."""
+    added = "".join(token.content for token in tokenizer.get_added_tokens_decoder().values())
+    marks = re.escape("".join(mark for mark in string.punctuation if mark not in added))
+    cuts = marks and isinstance(tokenizer.pre_tokenizer, BertPreTokenizer)
+    return re.compile(f"[^{marks}]+|." if cuts else ".+").findall
 
 
 class Tokens(Stage):

@@ -1,0 +1,40 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+from erisk_runs import Writing
+from erisk_runs.encoders.tokens import Tokens
+from erisk_runs.stage import Batch
+
+PARTS = [*"abAÉ=\u0338.,'/-^\\[]<>中🙂", " ", "don't", "[SEP]", "<a-b>", "a" * 101]
+
+
+@pytest.fixture(scope="module", params=["bert", "bytes"])
+def tokenizer_and_stage(request, tmp_path_factory):
+    if request.param == "bert":
+        tokenizer = Tokenizer(models.WordPiece())
+        tokenizer.normalizer = normalizers.BertNormalizer()
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        trainer = trainers.WordPieceTrainer(special_tokens=["[UNK]", "[SEP]", "<a-b>"])
+    else:
+        tokenizer = Tokenizer(models.BPE())
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel()
+        trainer = trainers.BpeTrainer()
+    tokenizer.train_from_iterator(["".join(PARTS), *PARTS], trainer)
+    folder, stage = tmp_path_factory.mktemp("tokens"), Tokens()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    stage.load(folder)
+    return tokenizer, stage
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(parts=st.lists(st.sampled_from(PARTS)))
+def test_remembered_words_count_as_the_tokenizer_does(tokenizer_and_stage, parts):
+    tokenizer, stage = tokenizer_and_stage
+    text = " ".join("".join(parts).split())
+    counts = stage.step(Batch([Writing("a", 0, text=text)])).output
+    true = Counter(tokenizer.encode(text and f" {text}").ids)
+    assert dict(zip(counts.indices, counts.data, strict=True)) == true
