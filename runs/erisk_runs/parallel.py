@@ -3,7 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -13,3 +17,14 @@ _threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 32))
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return list(_threads.map(work, items) if len(items) > 1 else map(work, items))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For a small product: BLAS's other threads would spin on after it, and hold the cores."""
+    limit: AbstractContextManager[object] = _blas().limit(limits=1)
+    return limit
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")

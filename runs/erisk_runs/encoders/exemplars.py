@@ -11,6 +11,7 @@ from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
 from erisk_runs.errors import InputError
+from erisk_runs.parallel import one_blas_thread
 from erisk_runs.progress import track
 from erisk_runs.stage import Batch, Bools, Floats, Ints, Output, Stage, Step
 from erisk_runs.training import Training
@@ -62,7 +63,8 @@ class Exemplars(Voting):
         return self._held_out
 
     def step(self, batch: Batch) -> Step:
-        return Step(self._bank.network.encode(batch.inputs[0]))
+        with one_blas_thread():
+            return Step(self._bank.network.encode(batch.inputs[0]))
 
     def fit(self, training: Training) -> Output:
         vectors = self._vectors(training)
