@@ -11,9 +11,9 @@ from erisk_bot import logs
 from erisk_bot import replay as offline
 from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
-from erisk_bot.entry import MODELS, Entry, RunsSource
+from erisk_bot.defaults import JOURNAL, MODELS, REPLAY_JOURNAL, REPORT
+from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.exits import Exit
-from erisk_bot.journal.files import JOURNAL
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.journal.status import read_status
 from erisk_bot.settings import Settings, read_settings
@@ -28,12 +28,11 @@ from erisk_bot.sources import (
 )
 from erisk_bot.text import counted
 from erisk_bot.tune import tune
-from erisk_runs import InputError, evaluation, explanation
+from erisk_runs import RANKS_AT, InputError, evaluation, explanation
 from erisk_runs import train as fitting
-from erisk_runs.errors import some
-from erisk_runs.evaluation import RANKS_AT
+from erisk_runs.errors import some, suggest
 from erisk_runs.heap import rare_collections
-from erisk_runs.models import save_models
+from erisk_runs.models import check_storable, save_models
 from erisk_runs.runs import Runs
 from erisk_runs.runs_file import read_runs
 
@@ -51,11 +50,14 @@ def train(
     overrides: Mapping[str, Any] = {},
 ) -> fitting.Findings:
     """Fit and tune the runs, and add them to the models folder unless `models` is None."""
+    if overrides and isinstance(runs, Runs):
+        raise InputError("overrides go with a preset or a runs file, not with runs that are built")
     runs = runs if isinstance(runs, Runs) else read_runs(runs, overrides)
     with closing(runs):
         users = corpus_of(corpus).labelled()
         if models is not None:
-            Path(models).mkdir(parents=True, exist_ok=True)  # fail now, not after an hour
+            check_storable(runs)  # fail now, not after an hour
+            Path(models).mkdir(parents=True, exist_ok=True)
         findings = fitting.train(runs, users)
         if models is not None:
             log.info("models saved", folder=str(save_models(runs, findings, Path(models))))
@@ -67,7 +69,7 @@ def replay(
     corpus: CorpusSource,
     runs: RunsSource = None,
     models: Place | None = None,
-    journal: Place = "replay.db",
+    journal: Place = REPLAY_JOURNAL,
     *,
     overrides: Mapping[str, Any] = {},
     users: int | None = None,
@@ -133,7 +135,7 @@ def report(
     truth: TruthSource | None = None,
     journals: Place | Sequence[Place] = JOURNAL,
     *,
-    html: Place = "report.html",
+    html: Place = REPORT,
     latex: Place | None = None,
     csv: Place | None = None,
     pdf: Place | None = None,
@@ -164,18 +166,23 @@ def explain(
     models: Place | None = None,
     journal: Place = JOURNAL,
     top: int = 3,
+    run: str | None = None,
 ) -> list[explanation.Explanation]:
-    """For each run, the user's scores and the `top` writings that mattered most."""
+    """For each run, or `run`: the user's scores and the `top` writings that mattered most."""
     with JournalReader.open(Path(journal)) as reader:
+        names = reader.entry["runs"]
+        if run is not None and run not in names:
+            raise InputError(f"{journal} has no run '{run}'; {suggest(run, names)}")
         entry = Entry.resume(reader, runs, path_of(models))
-        if changes := entry.changes(reader.entry):
+        accepted = [key for event in reader.events("change") for key in event["changes"]]
+        if changes := [*accepted, *entry.changes(reader.entry)]:
             log.warning("scores may differ from the campaign's", changed=some(changes))
         if not (history := list(reader.writings(nick=nick))):
             raise InputError(f"{journal} has no writing of '{nick}'; it has {some(reader.nicks())}")
         numbers = {writing.number for writing in history}
         answers = [given for number, given in reader.answers() if number in numbers]
     with closing(entry.runs):
-        return explanation.explain(entry.runs, history, answers, top)
+        return explanation.explain(entry.runs, history, answers, top, run)
 
 
 def export(out: Place, journal: Place = JOURNAL) -> None:

@@ -7,14 +7,16 @@ from typing import Any
 import structlog
 
 from erisk_bot import api
+from erisk_bot.corpus.collection import write_corpus
+from erisk_bot.defaults import JOURNAL, MODELS
 from erisk_bot.exits import Exit
 from erisk_bot.journal import files
 from erisk_bot.journal.lock import locked
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
-from erisk_bot.settings import Settings
+from erisk_bot.settings import MOST_RUNS, Settings
 from erisk_bot.sources import corpus_of
-from erisk_bot.synthetic import synthetic_corpus, write_corpus
+from erisk_bot.synthetic import synthetic_corpus
 from erisk_runs import InputError
 from erisk_runs.runs import Runs
 
@@ -26,6 +28,8 @@ log = structlog.get_logger()
 
 def demo(corpora: Path | None, chosen: Runs, folder: Path) -> dict[str, Any] | None:
     """The official metrics, or None if the campaign was stopped."""
+    if (count := len(chosen.runs)) > MOST_RUNS:
+        raise InputError(f"a campaign has at most {MOST_RUNS} runs, and these are {count}")
     splits = [_split(corpora, name) for name in ("train", "test")] if corpora else []
     _empty(folder)
     if not splits:
@@ -35,10 +39,9 @@ def demo(corpora: Path | None, chosen: Runs, folder: Path) -> dict[str, Any] | N
         write_corpus(synthetic_corpus("test"), splits[1])
     test = corpus_of(splits[1])
     users = test.labelled()
-    models, journal = folder / "models", folder / "campaign.db"
+    models, journal = folder / MODELS, folder / JOURNAL
     api.train(splits[0], chosen, models)
     feed = "discussions" if any(w.thread for u in users for w in u.writings[:1]) else "writings"
-    count = len(chosen.runs)
     with MockServer(users, Behaviour(runs=count, token=TOKEN)) as server:
         settings = Settings.only(
             url=server.url, token=TOKEN, feed=feed, runs=count, backoff_seconds=0.05
@@ -61,6 +64,6 @@ def _empty(folder: Path) -> None:
         raise InputError(f"{folder} is not a demo's folder; name an empty one with --folder")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / MARKER).touch()
-    with locked(folder / "campaign.db"):
-        shutil.rmtree(folder / "models", ignore_errors=True)
-        files.delete(folder / "campaign.db")
+    with locked(folder / JOURNAL):
+        shutil.rmtree(folder / MODELS, ignore_errors=True)
+        files.delete(folder / JOURNAL)

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from erisk_bot.defaults import MODELS
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.settings import Settings
 from erisk_runs import InputError
@@ -18,7 +19,6 @@ from erisk_runs.presets import PRESETS
 from erisk_runs.runs import Runs, relative
 from erisk_runs.runs_file import read_runs
 
-MODELS = Path("models")
 RunsSource = Runs | Path | str | None
 
 

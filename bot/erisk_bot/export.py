@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
+from erisk_bot.destinations import check_destination
 from erisk_bot.files import written
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.text import inert
@@ -28,6 +29,7 @@ def export_answers(journal: JournalReader, path: Path) -> None:
     suffix = path.suffix.lower()
     if suffix not in WRITERS:
         raise InputError(f"{path}: the name must end in {' or '.join(WRITERS)}")
+    check_destination(path)
     spell = inert if suffix == ".csv" else str
     names, nicks = pa.array(map(spell, journal.entry["runs"])), pa.array([], pa.string())
     with written(path) as partial, WRITERS[suffix](str(partial), SCHEMA) as writer:

@@ -2,12 +2,16 @@
 
 import logging
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus
 
 import structlog
 from tqdm import tqdm
+
+from erisk_runs.errors import some
 
 SHORTEST_SECRET = 6  # hiding a rehearsal's token "a" would only garble the log
 
@@ -44,6 +48,17 @@ def configure() -> None:
         ],
         logger_factory=lambda *_: _AboveProgressBars(),
     )
+
+
+def skipped(number: int, skips: Iterable[tuple[str, str, str]]) -> None:
+    """Log a round's skips of nick, stage and cause, with one line for each cause."""
+    users = defaultdict(list)
+    for nick, stage, cause in skips:
+        users[stage, cause].append(nick)
+    for (stage, cause), nicks in users.items():
+        structlog.get_logger().warning(
+            "writing skipped", round=number, users=some(nicks), stage=stage, cause=cause
+        )
 
 
 class _AboveProgressBars:

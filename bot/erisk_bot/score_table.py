@@ -9,7 +9,7 @@ import numpy as np
 import structlog
 
 from erisk_bot.corpus import read_rows
-from erisk_bot.corpus.values import parse_text, quote
+from erisk_bot.corpus.values import parse_number, parse_text, quote
 from erisk_runs import InputError
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import some
@@ -58,11 +58,7 @@ def _by_user(path: Path) -> dict[str, dict[int, float]]:
 
 def _number(value: object, column: str) -> float:
     """A score may have a decimal comma; in a round, a comma could as well mark thousands."""
-    text = str(value).replace("\N{MINUS SIGN}", "-")
-    try:
-        number = float(text.replace(",", ".") if column == "score" else text)
-    except ValueError:
-        number = math.nan
+    number = math.nan if column == "round" and "," in str(value) else parse_number(value)
     if not math.isfinite(number):
         raise InputError(f"the {column} is {quote(value)}, which is not a number")
     return number

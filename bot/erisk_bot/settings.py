@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, DotEnvSettingsSource, SettingsConfig
 from erisk_runs import InputError
 
 Feed = Literal["writings", "discussions"]
+MOST_RUNS = 5
 USUAL_ROUNDS = {"writings": 2001, "discussions": 500}
 
 log = structlog.get_logger()
@@ -29,7 +30,7 @@ class _Base(BaseSettings):
         allow_inf_nan=False,
     )
 
-    runs: int = Field(5, ge=1, le=5)
+    runs: int = Field(MOST_RUNS, ge=1, le=MOST_RUNS)
 
     @field_validator("feed", mode="before", check_fields=False)
     @classmethod

@@ -4,15 +4,9 @@ Nobody wrote these histories. Scores on them show that the machinery works, and 
 """
 
 import random
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Literal
-from xml.sax.saxutils import escape
 
-import orjson
-
-from erisk_bot.corpus.threads import thread_record
 from erisk_runs.writing import User, Writing
 
 _Topic = tuple[str, str, str]  # subjects, predicates and titles, each divided by "|"
@@ -80,27 +74,13 @@ _WHEN = ["yesterday", "on Monday", "on Friday", "this week", "at the weekend", "
 _USERS = 80
 
 
-def synthetic_corpus(split: Literal["train", "test"], seed: int = 0) -> list[User]:
+def synthetic_corpus(split: Literal["train", "test"]) -> list[User]:
     """80 users in nick order, 16 of them positive. The splits share no user."""
-    rng = random.Random(f"{split} {seed}")
+    rng = random.Random(f"{split} 0")
     labels = [int(n % 5 == 0) for n in range(_USERS)]
     rng.shuffle(labels)
     first = {"train": 100, "test": 200}[split]
     return [_user(f"subject{first + n}", label, rng) for n, label in enumerate(labels)]
-
-
-def write_corpus(users: Sequence[User], folder: Path) -> None:
-    """Writes a file for each user in eRisk's layout, JSON for threads, and the truth file."""
-    (folder / "data").mkdir(parents=True, exist_ok=True)
-    for user in users:
-        if threads := [thread_record(w.thread) for w in user.writings if w.thread]:
-            if len(threads) < len(user.writings):
-                raise ValueError(f"only some of {user.nick}'s writings have a thread")
-            (folder / "data" / f"{user.nick}.json").write_bytes(orjson.dumps(threads))
-        else:
-            (folder / "data" / f"{user.nick}.xml").write_bytes(_xml(user).encode())
-    if truth := "".join(f"{u.nick} {u.label}\n" for u in users if u.label is not None):
-        (folder / "risk_golden_truth.txt").write_bytes(truth.encode())
 
 
 def _user(nick: str, label: int, rng: random.Random) -> User:
@@ -127,20 +107,3 @@ def _user(nick: str, label: int, rng: random.Random) -> User:
 def _sentence(topic: _Topic, rng: random.Random) -> str:
     subject, predicate = (rng.choice(choices.split("|")) for choices in topic[:2])
     return f"{subject} {rng.choice(_WHEN)} {predicate}."
-
-
-def _xml(user: User) -> str:
-    def field(tag: str, value: str) -> str:
-        kept = escape(value, {"\r": "&#13;"})
-        return f"\t<{tag}> {kept} </{tag}>\n"
-
-    writings = "".join(
-        "<WRITING>\n"
-        + field("TITLE", w.title)
-        + field("DATE", str(w.date or "").removesuffix("+00:00"))
-        + field("INFO", "synthetic post")
-        + field("TEXT", w.text)
-        + "</WRITING>\n"
-        for w in user.writings
-    )
-    return f"<INDIVIDUAL>\n<ID>{escape(user.nick)}</ID>\n{writings}</INDIVIDUAL>\n"

@@ -10,7 +10,8 @@ from typing import Any, get_args
 import structlog
 import tomli_w
 
-from erisk_bot.entry import MODELS, RunsSource
+from erisk_bot.defaults import MODELS, TUNED
+from erisk_bot.entry import RunsSource
 from erisk_bot.files import written
 from erisk_bot.score_table import read_scores
 from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of, warn_if_trained_on
@@ -36,7 +37,7 @@ def tune(
     corpus: CorpusSource,
     runs: RunsSource = None,
     models: Place | None = None,
-    out: Place = "tuned.toml",
+    out: Place = TUNED,
     *,
     overrides: Mapping[str, Any] = {},
     scorer: str | None = None,

@@ -1,13 +1,15 @@
 """Alembic revisions of the journal, applied whenever a bot opens one."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection
+if TYPE_CHECKING:  # `status` reads HEAD, and must start quickly
+    from sqlalchemy import Connection
 
 HEAD = "1"  # the newest revision, so that an up-to-date journal opens without loading Alembic
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: "Connection") -> None:
     """Bring a journal to the newest revision, inside the connection's transaction."""
     from alembic import command
     from alembic.config import Config

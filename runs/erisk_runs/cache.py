@@ -3,42 +3,23 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import orjson
 import structlog
-from pydantic import AfterValidator, Field, ValidationInfo
+from pydantic import Field
 
+from erisk_runs.digests import files_in
 from erisk_runs.runs import fingerprint
 from erisk_runs.stage import Batch, Output, Stage, State, Step
 from erisk_runs.store import Store, key_of
+from erisk_runs.validation import ExistingPath
 from erisk_runs.writing import Writing
 
 SLOW_SECONDS = 0.001  # for each writing; anything quicker is not worth storing
-_UNREAD = (".", "__pycache__")  # names of what changes by itself, such as .git
 
 log = structlog.get_logger()
-
-
-def beside_runs_file(path: Path | str, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", ""), path)
-
-
-def _existing(path: Path, info: ValidationInfo) -> Path:
-    if not (path := beside_runs_file(path, info)).exists():
-        raise ValueError(f"there is no {path}")
-    return path.resolve()
-
-
-ExistingPath = Annotated[Path, AfterValidator(_existing)]
-
-
-def files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    return sorted(path / f for f in inside if not any(p.startswith(_UNREAD) for p in f.parts))
 
 
 class CachedScorer(Stage):

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from erisk_runs.errors import InputError
-from erisk_runs.own import OwnPolicy, OwnScorer
 from erisk_runs.own.sample import SAMPLE
 from erisk_runs.policies import Policy
 from erisk_runs.recovery import StageFailure, attempt, describe
@@ -183,11 +182,7 @@ def _takes_any_batching(trial: _Trial) -> Iterator[str]:
 
 
 def _survives_storage(trial: _Trial) -> Iterator[str]:
-    stage = trial.stage
-    if isinstance(stage, OwnScorer | OwnPolicy):
-        twin: Stage = stage.anew()
-    else:
-        twin = type(stage).model_validate(dict(stage))
+    stage, twin = trial.stage, trial.stage.anew()
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder, closing(twin):
         if stage.needs_training:
             stage.save(Path(folder))

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from erisk_runs.engine import Answers, Engine
+from erisk_runs import RANKS_AT
+from erisk_runs.engine import Answers, Engine, Outcome
 from erisk_runs.errors import InputError, some
 from erisk_runs.metrics import NO_ALERT, UNSERVED, decision_metrics, plain, ranking_metrics
 from erisk_runs.progress import track
+from erisk_runs.recovery import StageFailure
 from erisk_runs.runs import Runs
 from erisk_runs.stage import Floats, Ints
 from erisk_runs.writing import User, Writing
-
-RANKS_AT = (1, 100, 500, 1000)
 
 
 @dataclass
@@ -50,13 +51,24 @@ def rounds_of(users: Sequence[User]) -> Iterator[list[Writing]]:
         number += 1
 
 
+def outcomes_of(runs: Runs, users: Sequence[User], rounds: int | None = None) -> Iterator[Outcome]:
+    """A corpus played round by round, to its end or for so many rounds."""
+    longest = max(len(user.writings) for user in users)
+    count, engine = min(rounds or longest, longest), Engine(runs)
+    for number, writings in enumerate(track(islice(rounds_of(users), count), "rounds", count)):
+        try:
+            outcome = engine.play(writings)
+        except StageFailure as failure:
+            raise InputError(f"round {number}: {failure.in_full()}") from None
+        engine.adopt(outcome)
+        yield outcome
+
+
 def play_through(runs: Runs, users: Sequence[User]) -> Record:
     """A campaign in memory alone."""
-    engine, record = Engine(runs), Record([run.name for run in runs.runs])
-    longest = max(len(user.writings) for user in users)
-    for number, writings in enumerate(track(rounds_of(users), "playing", longest)):
-        engine.adopt(engine.play(writings))
-        record.add(number, engine.answers)
+    record = Record([run.name for run in runs.runs])
+    for number, outcome in enumerate(outcomes_of(runs, users)):
+        record.add(number, outcome.answers)
     return record
 
 

@@ -34,16 +34,22 @@ class Explanation:
 
 
 def explain(
-    runs: Runs, history: Sequence[Writing], answers: Sequence[Answers], top: int = 3
+    runs: Runs,
+    history: Sequence[Writing],
+    answers: Sequence[Answers],
+    top: int,
+    only: str | None,
 ) -> list[Explanation]:
     """`answers` are the campaign's in the round of each writing; the scores are computed again."""
+    chosen = {n: run for n, run in enumerate(runs.runs) if only in {None, run.name}}
+    runs = replace(runs, runs=list(chosen.values()))
     engine, outcomes = Engine(runs), []
     for writing in history:
         outcomes.append(engine.play([writing], carry_on=True))
         engine.adopt(outcomes[-1])
     place = answers[0].nicks.index(history[0].nick)
     explanations = []
-    for number, run in enumerate(runs.runs):
+    for number, run in chosen.items():
         moments = _moments(run, outcomes, [given.scores[number] for given in answers], place)
         alerts = (
             w.number for w, a in zip(history, answers, strict=True) if a.decisions[number, place]

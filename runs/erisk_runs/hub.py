@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, PlainSerializer, ValidationInfo
 
-from erisk_runs.cache import beside_runs_file, files_in
-from erisk_runs.digests import digest_of
+from erisk_runs.digests import digest_of, files_in
 from erisk_runs.errors import InputError
 from erisk_runs.store import key_of
+from erisk_runs.validation import beside_runs_file
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -1,24 +1,18 @@
-"""The names that runs files give to our stages. A stage's module is imported only when named."""
+"""Kinds by name. Each public module of a package is one, and is imported only when named."""
 
 from importlib import import_module
 from pkgutil import iter_modules
-
-from erisk_runs import encoders, scorers
-from erisk_runs.stage import Stage
-
-KINDS = {
-    module.name.replace("_", "-"): f"{package.__name__}.{module.name}"
-    for package in (encoders, scorers)
-    for module in iter_modules(package.__path__)
-    if not module.name.startswith("_")
-}
+from typing import Any
 
 
-def stage_class(kind: str) -> type[Stage]:
-    name = kind.title().replace("-", "")
-    stage: type[Stage] = getattr(import_module(KINDS[kind]), name)
-    return stage
+class Kinds(dict[str, str]):
+    """The module of each kind. `zero-shot` is the class `ZeroShot` in the module `zero_shot`."""
 
+    def __init__(self, *packages: str) -> None:
+        for package in packages:
+            for module in iter_modules(import_module(package).__path__):
+                if not module.name.startswith("_"):
+                    self[module.name.replace("_", "-")] = f"{package}.{module.name}"
 
-def is_encoder(stage: Stage) -> bool:
-    return type(stage).__module__.startswith(f"{encoders.__name__}.")
+    def load(self, kind: str) -> Any:
+        return getattr(import_module(self[kind]), kind.title().replace("-", ""))

@@ -41,9 +41,8 @@ def decision_metrics(delays: Ints, positive: Bools, offset: int = 0) -> dict[str
     }
 
 
-def merit(goal: Goal, delays: Ints, positive: Bools) -> Floats:
+def merit(goal: Goal, metrics: dict[str, Floats]) -> Floats:
     """What tuning raises. F0.5 stands for precision, which a single alert would max out."""
-    metrics = decision_metrics(delays, positive)
     if goal == "f05":
         precision, recall = metrics["precision"], metrics["recall"]
         return _ratio(1.25 * precision * recall, 0.25 * precision + recall)

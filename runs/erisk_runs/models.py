@@ -28,8 +28,14 @@ from erisk_runs.train import Findings
 FORMAT = 1
 
 
+def check_storable(runs: Runs) -> None:
+    for stage in runs.stages.values():
+        stage.check_storable()
+
+
 def save_models(runs: Runs, findings: Findings, models: Path) -> Path:
     """Add a version. The folder points to it only once it is whole."""
+    check_storable(runs)
     folder = models / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     folder.mkdir(parents=True, mode=0o700)  # stages may keep training texts
     try:

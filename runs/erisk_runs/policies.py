@@ -252,8 +252,13 @@ POLICIES: dict[str, type[SignalPolicy]] = {
 
 
 def _resized(state: list[float] | None, size: int) -> list[float]:
-    """A state as wide as today's settings need; they may be changed during a campaign."""
-    return ((state or []) + [0.0] * size)[:size]
+    """A state as wide as today's settings need; they may be changed during a campaign.
+
+    Scores that a narrower buffer has dropped count as the lowest that it kept.
+    """
+    seen, *kept = state or [0.0]
+    dropped = [min(kept, default=0.0)] * (min(int(seen), size) - len(kept))
+    return [seen, *kept, *dropped, *[0.0] * size][:size]
 
 
 def _push(turn: Turn) -> Floats:

@@ -64,7 +64,7 @@ class Runs:
         stages = in_order([run.scorer for run in self.runs])
         head: dict[str, Any] = {"training": self.training.model_dump()}
         if self.models and not whole:
-            head = {"models": relative(self.models, folder)}
+            head = {"models": relative(self.models, folder)} | head
             stages = [stage for stage in stages if stage not in self.fitted]
         tables = {self.names[stage]: self._table(stage, folder) for stage in stages}
         runs = [self._run_table(run, folder) for run in self.runs]
@@ -115,7 +115,8 @@ def fingerprint(stage: Stage) -> str:
     for name, value in stage:  # a stage spelt out inside this one has neutral settings too
         if isinstance(value, Stage) and isinstance(telling.get(name), dict):
             telling[name] = fingerprint(value)
-    spelt = orjson.dumps([telling, digest_of(stage.sources())], plain, orjson.OPT_SORT_KEYS)
+    contents = digest_of(stage.sources()) + stage.borrowed
+    spelt = orjson.dumps([telling, contents], plain, orjson.OPT_SORT_KEYS)
     return hashlib.sha256(spelt).hexdigest()
 
 

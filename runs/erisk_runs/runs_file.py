@@ -1,6 +1,5 @@
 """Reading runs files."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -8,15 +7,17 @@ from typing import Annotated, Any, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from erisk_runs.errors import InputError, at, suggest
-from erisk_runs.kinds import KINDS, is_encoder, stage_class
+from erisk_runs.kinds import Kinds
 from erisk_runs.metrics import Goal
 from erisk_runs.own import OwnPolicy, OwnScorer, is_reference
 from erisk_runs.policies import POLICIES, Policy
 from erisk_runs.presets import PRESETS
 from erisk_runs.runs import Run, Runs, TrainingSettings
 from erisk_runs.stage import Stage, in_order
-from erisk_runs.validation import validated
+from erisk_runs.validation import read_toml, validated
 
+ENCODERS = "erisk_runs.encoders"
+KINDS = Kinds(ENCODERS, "erisk_runs.scorers")
 MOST_STAGES = 100
 
 Table = dict[str, Any]
@@ -58,11 +59,7 @@ def read_runs(
     """
     path = find_runs(source)
     with at(str(source)):
-        try:
-            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise InputError(f"not a readable TOML file in UTF-8: {error}") from None
-        file = validated(_File, document)
+        file = validated(_File, read_toml(path))
         tables = file.stage | {"training": file.training}
         for key, value in overrides.items():
             name, _, setting = key.rpartition(".")
@@ -86,8 +83,7 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
             if any(run.name == other.name for other in runs):
                 raise InputError("two runs have this name")
             scorer = builder.stage(run.scorer)
-            if is_encoder(scorer):
-                raise InputError(f"'{scorer.kind}' is an encoder; name a scorer that draws on it")
+            _check_fit("scorer", scorer)
             with at("policy"):
                 policy = builder.policy(run.policy, scorer)
             with at("search"):
@@ -96,6 +92,8 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
     with at("training"):
         training = validated(TrainingSettings, file.training)
     names = {stage: builder.names[stage] for stage in in_order([run.scorer for run in runs])}
+    for stage in builder.names.keys() - names:  # such as the scorer that a filter has copied
+        stage.close()
     if stored:
         return Runs(runs, names, training, stored.fitted, stored.models)
     return Runs(runs, names, training)
@@ -153,18 +151,33 @@ class _Builder:
         if kind not in KINDS:
             hint = suggest(kind, [*KINDS, *self.tables])
             raise InputError(f"'{kind}' is no stage, kind or FILE.py:NAME; {hint}")
-        model = stage_class(kind)
+        model: type[Stage] = KINDS.load(kind)
         for name, field in model.model_fields.items():
             if name in settings and _holds_stages(field.annotation):
                 value = settings[name]
                 many = isinstance(value, list)
-                settings[name] = [self.stage(v) for v in value] if many else self.stage(value)
+                inputs = [self.stage(spec) for spec in (value if many else [value])]
+                for stage in inputs:
+                    _check_fit(name, stage)
+                settings[name] = inputs if many else inputs[0]
         return validated(model, settings, self.folder)
 
     def _free_name(self, kind: str) -> str:
         taken = {*self.tables, *self.names.values()}
         names = (f"{kind}-{n}" if n > 1 else kind for n in range(1, len(taken) + 2))
         return next(name for name in names if name not in taken)
+
+
+def _check_fit(setting: str, stage: Stage) -> None:
+    """Unchecked, a vector's first number would pass for a score."""
+    encodes = type(stage).__module__.startswith(f"{ENCODERS}.")
+    if encodes and setting in {"scorer", "scorers", "by"}:
+        raise InputError(f"'{stage.kind}' is an encoder; name a scorer that draws on it")
+    if setting == "encoder" and not (encodes or getattr(stage, "vectors", False)):
+        raise InputError(
+            f"'encoder': '{stage.kind}' gives scores, not vectors; "
+            "name an encoder, or a classifier with `vectors = true`"
+        )
 
 
 def _check_search(policy: Policy, search: Mapping[str, list[Any]]) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from erisk_runs.writing import Writing
 if TYPE_CHECKING:
     from erisk_runs.training import Training
 
+Part = TypeVar("Part")
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
@@ -84,8 +85,7 @@ class Stage(BaseModel):
 
     @property
     def inputs(self) -> list["Stage"]:
-        values = (value if isinstance(value, list) else [value] for _, value in self)
-        return [item for items in values for item in items if isinstance(item, Stage)]
+        return held_by(self, Stage)
 
     @property
     def stateful(self) -> bool:
@@ -115,6 +115,9 @@ class Stage(BaseModel):
         """
         return training.play(self)
 
+    def check_storable(self) -> None:
+        """Raise if a runs file could not name this stage."""
+
     def save(self, folder: Path) -> None:
         """Write what `fit` learned into an empty folder."""
 
@@ -125,12 +128,27 @@ class Stage(BaseModel):
         """The team's files that decide the output, beside the settings."""
         return []
 
+    @property
+    def borrowed(self) -> str:
+        """The identity of a pretrained model that is fetched by its name at every start."""
+        return ""
+
+    def anew(self) -> Self:
+        """The stage as a new process would build it, before any `load`."""
+        return self.model_validate(dict(self))
+
     def explain(self, batch: Batch) -> list[Reason]:
         """What moved the score of the batch's one writing, weightiest first."""
         return []
 
     def close(self) -> None:
         """Let go of processes and connections."""
+
+
+def held_by(settings: BaseModel, kind: type[Part]) -> list[Part]:
+    """The parts of this kind that its fields hold, alone or in lists."""
+    values = (value if isinstance(value, list) else [value] for _, value in settings)
+    return [item for items in values for item in items if isinstance(item, kind)]
 
 
 def scores_of(output: Output) -> Floats:

@@ -1,11 +1,12 @@
 """Choosing the threshold at which a signal raises an alert."""
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from erisk_runs.cohort import Cohort
-from erisk_runs.metrics import Goal, merit
+from erisk_runs.metrics import Goal, decision_metrics, merit
 from erisk_runs.stage import Floats, Ints
 
 CANDIDATES = 100
@@ -18,14 +19,15 @@ class Choice(NamedTuple):
     tried: int
 
 
-def best_threshold(signal: Floats, cohort: Cohort, goal: Goal) -> Choice:
-    """A signal of +inf alerts whatever the threshold, and one of -inf never does."""
+def best_thresholds(signal: Floats, cohort: Cohort, goals: Sequence[Goal]) -> Iterator[Choice]:
+    """One for each goal. A signal of +inf alerts whatever the threshold, and -inf never does."""
     thresholds = _candidates(signal, cohort)
     delays = cohort.delays(signal, thresholds)
-    merits = merit(goal, delays, cohort.positive)
-    reach = _reach(goal, float(merit("f1", delays, cohort.positive).max()))
-    pick, smooth = best_stretch(merits, reach * len(thresholds))
-    return Choice(float(thresholds[pick]), float(smooth[pick]), delays[pick], len(thresholds))
+    metrics = decision_metrics(delays, cohort.positive)
+    for goal in goals:
+        reach = _reach(goal, float(metrics["f1"].max()))
+        pick, smooth = best_stretch(merit(goal, metrics), reach * len(thresholds))
+        yield Choice(float(thresholds[pick]), float(smooth[pick]), delays[pick], len(thresholds))
 
 
 def best_stretch(merits: Floats, width: float) -> tuple[int, Floats]:

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import InputError
-from erisk_runs.metrics import Goal, merit
+from erisk_runs.metrics import Goal, decision_metrics, merit
 from erisk_runs.own import OwnPolicy
 from erisk_runs.policies import Policy, SignalPolicy
 from erisk_runs.progress import track
 from erisk_runs.stage import Ints, Output, scores_of
-from erisk_runs.thresholds import best_threshold
+from erisk_runs.thresholds import best_thresholds
 from erisk_runs.training import Training
 
 Grid = Mapping[str, Sequence[Any]]
@@ -74,7 +74,7 @@ def _trials(policy: Policy, output: Output, cohort: Cohort, goals: Sequence[Goal
     if isinstance(policy, SignalPolicy):
         signal = policy.trace(output, cohort)
         if policy.threshold is None:
-            choices = (best_threshold(signal, cohort, goal) for goal in goals)
+            choices = best_thresholds(signal, cohort, goals)
             return [
                 Tuned(policy.with_settings(threshold=c.threshold), c.merit, c.delays, c.tried)
                 for c in choices
@@ -85,4 +85,5 @@ def _trials(policy: Policy, output: Output, cohort: Cohort, goals: Sequence[Goal
     else:
         raise InputError("a policy of one's own is tuned on a corpus, not on a table of scores")
     delays = cohort.first_alerts(alerts)
-    return [Tuned(policy, float(merit(g, delays, cohort.positive)), delays, 1) for g in goals]
+    metrics = decision_metrics(delays, cohort.positive)
+    return [Tuned(policy, float(merit(goal, metrics)), delays, 1) for goal in goals]

@@ -1,14 +1,24 @@
-"""From a table of settings to a model of them, or to a message about the first thing wrong."""
+"""From a file or table of settings to a model of them, or to a message about what is wrong."""
 
+import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 
 from erisk_runs.errors import InputError, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(error.strerror) from None
+    except ValueError as error:
+        raise InputError(f"not a readable TOML file in UTF-8: {error}") from None
 
 
 def validated(model: type[Model], values: Mapping[str, Any], folder: Path = Path()) -> Model:
@@ -26,3 +36,16 @@ def validated(model: type[Model], values: Mapping[str, Any], folder: Path = Path
             raise InputError("each run begins with [[run]], in double brackets") from None
         cause = problem["msg"].removeprefix("Value error, ")
         raise InputError(f"'{key}': {cause}" if key else cause) from None
+
+
+def beside_runs_file(path: Path | str, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", ""), path)
+
+
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    if not (path := beside_runs_file(path, info)).exists():
+        raise ValueError(f"there is no {path}")
+    return path.resolve()
+
+
+ExistingPath = Annotated[Path, AfterValidator(_existing)]

@@ -9,7 +9,7 @@ import pytest
 
 from erisk_bot import api
 from erisk_bot.exits import Exit
-from erisk_bot.mock.behaviour import Behaviour
+from erisk_bot.mock.behaviour import Advance, Behaviour, Mishap
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
 from tests.support import (
@@ -31,11 +31,15 @@ def playing(runs, settings, **options):
         assert ending.result() is Exit.FINISHED
 
 
-def alarms():
+def status(fact, before):
     try:
-        return " ".join(api.status()["alarms"])
+        return api.status()[fact]
     except InputError:  # the journal is not there yet
-        return ""
+        return before
+
+
+def alarms():
+    return " ".join(status("alarms", []))
 
 
 @pytest.fixture
@@ -145,3 +149,30 @@ def test_answers_that_the_server_forgot_are_resent_only_on_request(users, runs):
         assert server.campaign.stored == {}
         assert api.run(runs, settings=settings, resend=True) is Exit.FINISHED
     assert len(server.campaign.stored) == 30
+
+
+def test_an_outage_raises_the_alarm_though_the_first_request_was_rejected(users, runs):
+    calm = Behaviour()
+    with (
+        MockServer(
+            users, Behaviour(token="not yet", advance=Advance.LAG, lag_seconds=999)
+        ) as server,
+        playing(runs, settings_for(server)),
+    ):
+        wait_until(lambda: status("retries", 0))
+        server.behaviour = calm
+        wait_until(lambda: "stays at round 0" in alarms())
+        server.faults.behaviour = Behaviour(fault_rate=1, mishaps=(Mishap.ERROR_BEFORE,))
+        wait_until(lambda: "gives HTTP 5" in alarms())
+        server.campaign.behaviour = server.faults.behaviour = calm
+
+
+def test_a_writing_that_two_stages_skip_counts_once(users, tmp_path):
+    scorer = "def score(writings, n):\n    return [1 / (w.nick != 'subject01') for w in writings]"
+    (tmp_path / "model.py").write_text(scorer)
+    run = '[[run]]\nname = "{0}"\nscorer = {{ kind = "model.py:score", n = {0} }}\n'
+    run += 'policy = {{ kind = "threshold", threshold = 1 }}\n'
+    (tmp_path / "two.toml").write_text(run.format(1) + run.format(2))
+    api.replay(users, "two.toml", rounds=2)
+    assert len(events_in(tmp_path / "replay.db", "skip")) == 4
+    assert api.status("replay.db")["skipped_writings"] == 2

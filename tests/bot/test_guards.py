@@ -10,7 +10,7 @@ from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
 from erisk_bot.exits import Exit
 from erisk_bot.journal.writer import Journal
-from erisk_bot.mock.behaviour import Behaviour
+from erisk_bot.mock.behaviour import Behaviour, Mishap
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
 from erisk_runs.models import current_version
@@ -48,7 +48,8 @@ def test_a_new_token_can_be_accepted(begun, journal):
     settings = settings_for(begun, token="replacement")
     assert api.run(settings=settings, accept_server=True, max_rounds=1) is Exit.STOPPED
     assert api.run(settings=settings) is Exit.FINISHED
-    assert [event["changes"] for event in events_in(journal, "change")] == [["ERISK_TOKEN"]]
+    assert [event["changes"] for event in events_in(journal, "move")] == [["ERISK_TOKEN"]]
+    assert not events_in(journal, "change")
 
 
 def test_replays_and_campaigns_keep_off_each_others_journals(begun, users, runs, journal):
@@ -169,3 +170,28 @@ def test_accepting_changes_keeps_the_campaigns_models_unless_others_are_named(us
         assert events_in(journal, "change") == []
         api.run(None, current_version(Path("models")), settings=settings, accept_changes=True)
     assert [event["changes"] for event in events_in(journal, "change")] == [["the models"]]
+
+
+def test_status_refuses_a_journal_of_a_newer_release(begun, journal):
+    with closing(sqlite3.connect(journal)) as db, db:
+        db.execute("UPDATE alembic_version SET version_num = '99'")
+    with pytest.raises(InputError, match="a newer erisk-bot"):
+        api.status()
+
+
+def test_explain_warns_of_changes_that_were_accepted(begun, runs, capsys):
+    runs.write_text(runs.read_text().replace("size = 3", "size = 2"))
+    api.run(settings=settings_for(begun), accept_changes=True)
+    capsys.readouterr()
+    (found,) = api.explain("subject00", run="r1")
+    assert found.run.name == "r1"
+    assert "scores may differ" in capsys.readouterr().err
+
+
+def test_one_fault_does_not_hide_that_an_ended_campaign_goes_on(begun, journal):
+    with Journal.for_campaign(journal) as opened:
+        opened.set_facts(finished=True)
+    mishaps = iter([Mishap.ERROR_BEFORE])
+    begun.faults._next_mishap = lambda method: next(mishaps, None)
+    assert api.run(settings=settings_for(begun)) is Exit.FINISHED
+    assert begun.campaign.finished

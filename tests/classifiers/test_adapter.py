@@ -29,6 +29,13 @@ def test_a_stored_classifiers_column_is_the_score():
     check_scorer("classify", classifier="project/topics", label="chess")
 
 
+def test_a_folder_named_like_a_kind_is_still_a_folder_in_the_runs_file():
+    store()
+    Path("project/topics").rename("cnn")
+    document = runs_of(STORED | {"classifier": "./cnn"}).describe(Path())
+    assert build_runs(document).untrained == []
+
+
 def test_training_it_again_is_noticed_and_a_move_is_not():
     store()
     runs = runs_of(STORED | {"cache": True})

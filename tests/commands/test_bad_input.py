@@ -58,8 +58,8 @@ def test_before_any_journal(cli, line, message):
         ("explain subject99", "has no writing of 'subject99'; it has subject00"),
         ("explain subject00 --run glom", "did you mean 'gloom'"),
         ("export answers.xlsx", "must end in .csv or .parquet"),
-        ("report --latex truth.txt", "--latex names a file to write, and truth.txt holds labels"),
-        ("report -o replay.db", "a report would erase it"),
+        ("report --latex truth.txt", "truth.txt holds labels"),
+        ("report -o replay.db", "writing there would erase it"),
     ],
 )
 def test_with_a_journal(cli, line, message):
@@ -84,3 +84,37 @@ def test_a_folder_is_no_journal(cli):
 def test_a_message_holds_nothing_that_a_terminal_would_obey(cli):
     Path("rows.csv").write_text("nick,text\n\x1b[2Jsubject1,hello\n")
     assert "(?[2Jsubject1)" in cli.refusal("train rows.csv --runs gloom.toml")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "export truth.csv --journal replay.db",
+        "report -o truth.txt --journal replay.db",
+        "report --csv test.jsonl --journal replay.db",
+        "inspect test.jsonl --export test.jsonl",
+        "inspect train.jsonl --truth test.jsonl --export ./test.jsonl",
+    ],
+)
+def test_no_result_is_written_over_a_corpus_or_its_labels(cli, line):
+    cli("replay test.jsonl --runs gloom.toml")
+    Path("truth.csv").write_text(Path("truth.txt").read_text().replace(" ", ","))
+    files = [Path(name) for name in ("truth.csv", "truth.txt", "test.jsonl")]
+    before = [file.read_bytes() for file in files]
+    assert "would erase" in cli.refusal(line)
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_results_replace_earlier_results(cli):
+    cli("replay test.jsonl --runs gloom.toml")
+    for _ in range(2):
+        cli("export answers.csv --journal replay.db")
+        cli("report truth.txt --csv tables.csv --latex tables.tex --journal replay.db")
+        cli("inspect test.jsonl --export again.jsonl")
+    assert Path("again.jsonl").read_bytes() == Path("test.jsonl").read_bytes()
+
+
+def test_a_demo_of_more_runs_than_a_campaign_has(cli):
+    run = '[[run]]\nname = "r{}"\nscorer = "gloom.py:score"\n'
+    Path("six.toml").write_text("".join(map(run.format, range(6))))
+    assert "at most 5 runs" in cli.refusal("demo --runs six.toml")

@@ -43,7 +43,7 @@ def test_models_are_tuned_without_being_fitted_again(cli):
     cli("train train.jsonl --runs words.toml")
     assert "trained on 12 of these 12" in cli("tune train.jsonl").err
     tuned = cli.json("tune test.jsonl --policy Average --metric latency-weighted-F1")
-    assert written().keys() == {"models", "run"}
+    assert written().keys() == {"models", "training", "run"}
     cli("train test.jsonl --runs gloom.toml")  # the file names its version, and not the newest
     assert metrics(cli.json("replay test.jsonl --runs tuned.toml")) == metrics(tuned)
     cli("train train.jsonl --runs tuned.toml --models refitted")

@@ -238,3 +238,12 @@ def test_huge_archives_are_refused(tmp_path, monkeypatch, limit):
 def test_real_corpora(name, counts):
     summary = summarise(read_corpus([SHARED / "corpora" / name]))
     assert (summary["users"], summary["positive"], summary["writings"]) == counts
+
+
+def test_a_truth_file_that_splits_share_labels_only_the_split_that_is_read(download, file):
+    path = download({"train/subject1.xml": ONE, "test/subject2.xml": TWO, "truth.txt": TRUTH})
+    with pytest.raises(InputError, match="several splits"):
+        read_truth(path)
+    corpus = read_corpus([path / "test"], truth=file("truth.txt", TRUTH))
+    assert corpus.truth == {"subject2": 0}
+    assert any("not in the corpus (1): subject1" in note for note in corpus.notes)

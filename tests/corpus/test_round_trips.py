@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from erisk_bot.corpus import Corpus, export, exporting, read_corpus, summarise
-from erisk_bot.synthetic import synthetic_corpus, write_corpus
+from erisk_bot.corpus.collection import write_corpus
+from erisk_bot.synthetic import synthetic_corpus
 from erisk_runs.errors import InputError
 from erisk_runs.writing import Message, Thread, User, Writing, tidy
 from tests.corpus.samples import pair
@@ -97,7 +98,7 @@ def test_summary(file):
 
 def test_the_synthetic_corpus(tmp_path):
     train = synthetic_corpus("train")
-    assert train == synthetic_corpus("train") != synthetic_corpus("train", seed=1)
+    assert train == synthetic_corpus("train")
     assert not {u.digest() for u in train} & {u.digest() for u in synthetic_corpus("test")}
     write_corpus(train, tmp_path)
     corpus = read_corpus([tmp_path])

@@ -5,8 +5,10 @@ import pytest
 
 from erisk_bot import api
 from erisk_runs import InputError
+from erisk_runs.engine import Engine
 from erisk_runs.models import load_models
 from erisk_runs.recovery import BadOutput
+from erisk_runs.runs_file import build_runs
 from tests.own.support import play, runs_of, scores, user, write
 
 USERS = [user(f"u{n}", "x" * (n + 1), label=n % 2) for n in range(6)]
@@ -148,3 +150,21 @@ def test_a_class_from_a_script_is_loaded_by_another_program(monkeypatch):
 def test_a_lambda_cannot_be_stored():
     with pytest.raises(InputError, match="define it at the top"):
         api.train(USERS, runs_of(lambda writings: [0] * len(writings)))
+
+
+def test_files_of_one_name_in_two_folders_are_stored_and_loaded_apart():
+    model = "class Model:\n def fit(self, users): pass\n def score(self, w): return [{}] * len(w)"
+    for number, folder in enumerate("ab"):
+        write(f"{folder}/model.py", model.format(number))
+    tables = [{"name": folder, "scorer": f"{folder}/model.py:Model"} for folder in "ab"]
+    users = [user(f"u{n}", "x", label=n % 2) for n in range(4)]
+    api.train(users, build_runs({"run": tables}))
+    answers = Engine(load_models(Path("models"))).play(users[0].writings).answers
+    assert answers.scores.tolist() == [[0], [1]]
+
+
+def test_a_policy_that_cannot_be_stored_is_refused_before_training():
+    write("m.py", "def score(writings): raise AssertionError('training has begun')")
+    runs = runs_of("m.py:score", {"kind": lambda scores: [0] * len(scores)})
+    with pytest.raises(InputError, match="to store '<lambda>'"):
+        api.train([user(f"u{n}", "x", label=n % 2) for n in range(4)], runs)

@@ -123,3 +123,12 @@ def test_the_cache_follows_the_weights_and_not_the_address(chat):
         assert (asked(chat), asked(other)) == (1, 0)
         other.weights = "second"
         assert asked(other) == 1
+
+
+def test_a_passing_overload_costs_no_finished_reply(chat):
+    with closing(llm(chat, concurrency=1)) as runs:
+        working, statuses = chat.answer, iter([200, 200, 429])
+        chat.answer = lambda question: (next(statuses, 200), working(question)[1])
+        chat.requests.clear()
+        assert scores(runs, *"abcd") == pytest.approx([0.25] * 4)
+    assert len(chat.requests) == 5

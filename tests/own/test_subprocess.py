@@ -129,3 +129,18 @@ def test_paths_stay_true_in_the_models_of_a_moved_project():
     with closing(load_models(Path("after/models"))) as runs:
         assert scores(runs, "xxx") == [3]
         assert runs.fingerprints()["subprocess"] == fingerprints["subprocess"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /bin/sh")
+def test_a_script_counts_whatever_the_path_of_its_interpreter():
+    command = child()["command"]
+    write("run.sh", f"exec {' '.join(command)}")
+    with closing(runs_of({"kind": "subprocess", "command": ["/bin/sh", "run.sh"]})) as runs:
+        assert "run.sh" in [path.name for path in runs.runs[0].scorer.sources()]
+
+
+def test_a_filter_leaves_no_second_copy_of_its_command_running():
+    before = set(psutil.Process().children())
+    write("m.py", "def score(writings): return [1] * len(writings)")
+    with closing(runs_of({"kind": "filter", "by": "m.py:score", "scorer": child()})):
+        assert len(set(psutil.Process().children()) - before) == 1

@@ -6,6 +6,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from erisk_bot import posts
+from erisk_bot.posts.columns import Columns
+from erisk_bot.posts.training import ENGLISH, MULTILINGUAL, _usual
+from erisk_bot.posts.voted import read_voted
 from erisk_runs import InputError, Writing
 from erisk_runs.classifiers import load_classifier
 from erisk_runs.posts.rule import Rule
@@ -154,3 +157,15 @@ def test_bad_input_is_named_and_leaves_no_model(tmp_path, rows, options, message
     with pytest.raises(InputError, match=message):
         posts.train(path, tmp_path / "m", **{"classifier": QUICK} | options)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("column", "languages", "encoder"),
+    [("lang", ["en", "", "NA", "EN-gb"], ENGLISH), ("Lang", ["en", "es"], MULTILINGUAL)],
+)
+def test_the_usual_encoder_follows_the_languages_that_are_named(
+    column, languages, encoder, tmp_path
+):
+    rows = [{"text": f"post {n}", "label": n % 2, column: name} for n, name in enumerate(languages)]
+    voted, _ = read_voted(write_csv(tmp_path / "posts.csv", rows), Columns())
+    assert _usual(voted, pictures=False, own_model=False)["model"] == encoder["model"]

@@ -8,7 +8,7 @@ from erisk_runs.cohort import Cohort
 from erisk_runs.linear.markers import markers
 from erisk_runs.scorers import ss3
 from erisk_runs.stage import Batch, Stage
-from erisk_runs.thresholds import best_threshold
+from erisk_runs.thresholds import best_thresholds
 from erisk_runs.training import Training
 from tests.presets.support import TEST, TRAIN, moved_by_own_label, stage_of
 
@@ -120,4 +120,4 @@ def test_ss3_names_the_package_that_it_needs(monkeypatch):
 @pytest.mark.parametrize("goal", ["latency_f1", "f1", "f05"])
 def test_a_threshold_lies_in_a_clean_gap(goal):
     signal = np.r_[np.linspace(0, 1, 180), np.linspace(2, 3, 20)]
-    assert 1 < best_threshold(signal, Cohort([1] * 200, signal > 1), goal).threshold < 2
+    assert 1 < next(best_thresholds(signal, Cohort([1] * 200, signal > 1), [goal])).threshold < 2

@@ -8,8 +8,8 @@ from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_scorer
 from erisk_runs.encoders.transformer import Transformer
 from erisk_runs.hub import identity
+from erisk_runs.networks.hardware import has_gpu
 from erisk_runs.sentences import export
-from erisk_runs.sentences.network import has_gpu
 from erisk_runs.stage import Batch
 from erisk_runs.training import Training
 from tests.presets.support import TEST, TRAIN, stage_of

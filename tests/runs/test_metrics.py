@@ -94,6 +94,6 @@ def test_rankings_follow_their_definitions(seed, count):
 def test_merit_is_higher_for_the_better_row():
     delays, positive = np.array([[1, 1, 0], [0, 60, 1]]), np.array([True, True, False])
     for goal in ("latency_f1", "f1", "f05", "erde5", "erde50"):
-        better, worse = merit(goal, delays, positive)
+        better, worse = merit(goal, decision_metrics(delays, positive))
         assert better > worse
-    assert merit("f05", np.array([1, 0, 0]), positive) == pytest.approx(5 / 6)
+    assert merit("f05", decision_metrics(np.array([1, 0, 0]), positive)) == pytest.approx(5 / 6)

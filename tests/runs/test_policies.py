@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 from erisk_runs import InputError
 from erisk_runs.cohort import Cohort
+from erisk_runs.engine import Engine
 from erisk_runs.evaluation import play_through
 from erisk_runs.policies import POLICIES
 from erisk_runs.stage import Stage
-from tests.runs.support import one_run, played, seeded, user
+from tests.runs.support import one_run, played, round_of, seeded, user
 
 SCORES = [4, 0, 2, 6, 6]
 RULES = [  # settings, the ranking scores that they give for SCORES, and the delay of the alert
@@ -63,3 +64,19 @@ def test_tuning_sees_the_alerts_that_a_campaign_raises(policy, histories):
     signal = runs.runs[0].policy.trace(np.concatenate(histories, dtype=float), cohort)
     record = play_through(runs, [user(f"u{n}", scores) for n, scores in enumerate(histories)])
     assert cohort.delays(signal, np.array([policy["threshold"]])).tolist() == record.delays.tolist()
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide", "signal"),
+    [
+        ({"kind": "count", "n": 2, "of": 2}, {"of": 9}, -7),
+        ({"kind": "window", "size": 2, "pad": False}, {"size": 4}, -7.25),
+    ],
+)
+def test_a_buffer_widened_in_mid_campaign_invents_no_high_scores(narrow, wide, signal):
+    engine = Engine(one_run(narrow | {"threshold": -1}))
+    for number, score in enumerate([-9, -9, -9, -8, -7]):
+        engine.adopt(engine.play(round_of(number, a=score)))
+    resumed = Engine(one_run(narrow | wide | {"threshold": -1}), engine.answers, engine.states)
+    answers = resumed.play(round_of(5, a=-6)).answers
+    assert (answers.decisions.item(), answers.scores.item()) == (False, signal)

@@ -47,6 +47,8 @@ def read(text, overrides={}):  # noqa: B006
         (RUN + 'policy = "m.py:decide"\nsearch = { baz = [1] }', "search: .*m.py:5: .*'baz'"),
         (RUN.replace("m.py:score", "wrods"), "'wrods' is no stage, .* did you mean 'words'"),
         (RUN.replace("m.py:score", "tokens"), "'tokens' is an encoder"),
+        ('[stage.s]\nkind = "evidence"\nscorers = ["tokens"]\n' + STAGED[42:], "is an encoder"),
+        ('[stage.s]\nkind = "meaning"\nencoder = "m.py:score"\n' + STAGED[42:], "not vectors"),
         (RUN + "[training]\nfolds = 1", "training: 'folds'"),
         ('models = "gone"\n' + RUN, "no models in gone"),
         ('[stage.s]\nkind = "evidence"\nscorers = ["s"]\n' + STAGED[42:], "'s' draws on itself"),

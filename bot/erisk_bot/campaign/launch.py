@@ -14,11 +14,11 @@ import structlog
 from erisk_bot import logs
 from erisk_bot.campaign.guards import admit
 from erisk_bot.campaign.loop import Campaign
-from erisk_bot.campaign.monitor import notify
 from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake
+from erisk_bot.campaign.webhook import notify
 from erisk_bot.client import Client
-from erisk_bot.entry import RunsSource
+from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.exits import Exit, Failure
 from erisk_bot.journal.writer import Journal
 from erisk_bot.settings import Settings
@@ -44,11 +44,7 @@ def launch(
         with _time_limit(brake, options.max_seconds), Journal.for_campaign(journal_path) as journal:
             entry, changes = admit(journal, settings, options, runs, models)
             with closing(entry.runs):
-                if changes:
-                    log.warning("changes accepted", changes=changes)
-                    before, facts = journal.entry, entry.facts(journal_path, settings)
-                    last = journal.last_round()
-                    journal.note("change", last, {"entry": facts}, changes=changes, before=before)
+                _record(changes, entry, journal, settings)
                 campaign = Campaign(entry, journal, Client(settings), options, brake, checkpoint)
                 ending = _play(campaign, brake)
             last = journal.last_round()
@@ -61,6 +57,15 @@ def launch(
     else:
         log.info("stopped; the same command resumes", last_round=last)
     return ending
+
+
+def _record(changes: list[str], entry: Entry, journal: Journal, settings: Settings) -> None:
+    """A new address or token is a move, and anything else a change of the runs."""
+    if changes:
+        log.warning("changes accepted", changes=changes)
+        kind = "move" if set(changes) <= {"ERISK_URL", "ERISK_TOKEN"} else "change"
+        before, facts = journal.entry, {"entry": entry.facts(journal.path, settings)}
+        journal.note(kind, journal.last_round(), facts, changes=changes, before=before)
 
 
 def _play(campaign: Campaign, brake: Brake) -> Exit:

@@ -31,6 +31,7 @@ EMPTIES_TO_END = 6
 EMPTIES_TO_END_EARLY = 12  # with answers unsent, which a server would normally wait for
 ODD_ROUNDS_TO_REFUSE = 3  # one alone may be a cache's stale copy
 FAILURES_TO_CARRY_ON = 3
+ASKINGS_AFTER_THE_END = 3  # the server may well be gone by then
 
 log = structlog.get_logger()
 
@@ -90,10 +91,13 @@ class Campaign:
 
     async def _reopened(self) -> bool:
         """Whether a server that had ended the campaign offers a round after all."""
-        try:
-            return await asyncio.wait_for(self._client.get_round(), 10) is not None
-        except (Fault, TimeoutError):
-            return False
+        for attempt in range(ASKINGS_AFTER_THE_END):
+            try:
+                return await self._client.get_round() is not None
+            except Fault as fault:
+                log.warning("cannot ask whether the ended campaign goes on", cause=str(fault))
+                await self._brake.sleep(backoff(self._backoff, attempt - 1))
+        return False
 
     async def _play_rounds(self) -> Exit:
         played = 0

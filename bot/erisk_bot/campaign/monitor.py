@@ -1,20 +1,18 @@
-"""Telling the team how it goes: the progress bar, the log, alarms and notifications."""
+"""Telling the team how it goes: the progress bar, the log and alarms."""
 
 import asyncio
 import threading
 import time
 from datetime import timedelta
 
-import httpx
 import structlog
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 from tqdm import tqdm
 
 from erisk_bot import logs
+from erisk_bot.campaign.webhook import notify
 from erisk_bot.journal.writer import Journal
 from erisk_bot.settings import Settings
 from erisk_runs.engine import Outcome
-from erisk_runs.errors import some
 
 LOG_EVERY_SECONDS = 30
 FAILURES_TO_ALARM = 5
@@ -38,7 +36,7 @@ class Monitor:
     def committed(self, number: int, outcome: Outcome, expected_rounds: int) -> None:
         self.round, self._progress_at = number, time.monotonic()
         self.clear("stall")
-        log_skips(number, outcome)
+        logs.skipped(number, outcome.skips)
         self._bar.total = max(expected_rounds, number + 1)
         self._bar.update(number + 1 - self._bar.n)
         elapsed = self._progress_at - self._logged_at
@@ -79,28 +77,3 @@ class Monitor:
         self._bar.close()
         for sender in self._notifying:
             sender.join()
-
-
-def log_skips(number: int, outcome: Outcome) -> None:
-    for stage, cause in dict.fromkeys((skip.stage, skip.cause) for skip in outcome.skips):
-        nicks = [s.nick for s in outcome.skips if (s.stage, s.cause) == (stage, cause)]
-        log.warning("writing skipped", round=number, users=some(nicks), stage=stage, cause=cause)
-
-
-def notify(settings: Settings, event: str, message: str) -> None:
-    """POST to the team's webhook. Slack and Mattermost read `text`, and Discord `content`."""
-    if not settings.notify_url:
-        return
-    url, text = settings.notify_url.get_secret_value(), logs.redact(f"erisk-bot {event}: {message}")
-    logs.hide(url)
-    retrying = Retrying(
-        retry=retry_if_exception_type(httpx.HTTPError),
-        stop=stop_after_attempt(3),
-        wait=wait_fixed(settings.backoff_seconds),
-        reraise=True,
-    )
-    try:
-        body = {"event": event, "text": text, "content": text}
-        retrying(lambda: httpx.post(url, json=body, timeout=5).raise_for_status())
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        log.warning("the notification was not delivered", cause=type(error).__name__)

@@ -27,7 +27,7 @@ class Poller:
         """The current round, or None for `[]`."""
         self._brake.check()
         round: Round | None = await self._retrying(self._client.get_round)
-        self._settings_proven = True
+        self._settings_proven, self._rejections = True, []
         self._monitor.clear("server")
         return round
 

@@ -6,7 +6,7 @@ import traceback
 
 import typer
 
-from erisk_bot.cli import campaign, posts, prepare, results
+from erisk_bot.cli import campaign, explain, posts, prepare, results, serve
 from erisk_bot.exits import Exit, Failure
 from erisk_bot.text import printable
 from erisk_runs import InputError
@@ -24,13 +24,13 @@ for command in (
     prepare.train,
     prepare.tune,
     prepare.replay,
-    campaign.serve,
+    serve.serve,
     campaign.check,
     campaign.run,
     campaign.status,
     results.evaluate,
     results.report,
-    results.explain,
+    explain.explain,
     results.export,
 ):
     app.command()(command)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import erisk_runs
 from erisk_runs import InputError
 
 if TYPE_CHECKING:
     from erisk_bot.corpus import Corpus
 
-RANKS_AT = "1,100,500,1000"
+RANKS_AT = ",".join(map(str, erisk_runs.RANKS_AT))
 
 Corpora = Annotated[
     list[Path], Argument(metavar="CORPUS", help="Folders, zips, tables or journals.")

@@ -8,14 +8,13 @@ from typer import Argument, Option, Typer
 
 from erisk_bot.cli import show
 from erisk_bot.cli.options import Json, overrides
+from erisk_bot.defaults import POSTS_MODEL
 
 app = Typer(
     help="Train, apply and score a classifier of single posts.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-
-MODEL = Path("posts-model")
 
 Posts = Annotated[Path, Argument(help="A .csv, .tsv, .jsonl or .parquet table, or EXIST's .json.")]
 Model = Annotated[Path, Option(help="The model's folder, or a zero-shot classifier's .toml file.")]
@@ -47,7 +46,7 @@ Snap = Annotated[
 @app.command()
 def train(
     posts: Posts,
-    model: Annotated[Path, Option(help="The folder to write.")] = MODEL,
+    model: Annotated[Path, Option(help="The folder to write.")] = POSTS_MODEL,
     text: Text = None,
     label: Label = None,
     id: Id = None,
@@ -97,7 +96,7 @@ def train(
 def label(
     posts: Posts,
     out: Annotated[Path, Argument(help="A .csv, .tsv or .jsonl table, or .json: an EXIST run.")],
-    model: Model = MODEL,
+    model: Model = POSTS_MODEL,
     text: Text = None,
     id: Id = None,
     image: Image = None,
@@ -130,7 +129,7 @@ def label(
 @app.command()
 def evaluate(
     truth: Posts,
-    model: Model = MODEL,
+    model: Model = POSTS_MODEL,
     predictions: Annotated[
         Path | None, Option(help="Score what `label` wrote, or any EXIST run, not the model.")
     ] = None,

@@ -24,7 +24,9 @@ from erisk_bot.cli.options import (
     numbers,
     overrides,
 )
+from erisk_bot.defaults import MODELS, REPLAY_JOURNAL, TUNED
 from erisk_bot.text import one_line
+from erisk_runs import InputError
 from erisk_runs.presets import PRESETS
 
 Preset = Annotated[str, Option(metavar="PRESET|FILE", help=f"{', '.join(PRESETS)} or a runs file.")]
@@ -65,6 +67,9 @@ def inspect(
     """Say what a corpus holds and what is odd about it."""
     from erisk_bot import corpus as corpora
 
+    sources = [path.resolve() for path in (*corpus, truth) if path]
+    if export and any(source.is_relative_to(export.resolve()) for source in sources):
+        raise InputError(f"{export} is being read, and an export would erase it; name another")
     read = corpus_from(corpus, truth, columns)
     if export:
         corpora.export(read, export)
@@ -92,7 +97,7 @@ def train(
     from erisk_runs.runs_file import read_runs
 
     chosen = read_runs(runs, overrides(sets) | ({} if seed is None else {"training.seed": seed}))
-    findings = api.train(corpus_from(corpus, truth, columns), chosen, models or "models")
+    findings = api.train(corpus_from(corpus, truth, columns), chosen, models or MODELS)
     for title, rows in findings.tables.items():
         show.table(title, rows)
 
@@ -114,9 +119,7 @@ def tune(
     policy: Annotated[
         list[str] | None, Option(metavar="KIND|all", help="Try these kinds; may be repeated.")
     ] = None,
-    out: Annotated[Path, Option("--out", "-o", help="The runs file to write.")] = Path(
-        "tuned.toml"
-    ),
+    out: Annotated[Path, Option("--out", "-o", help="The runs file to write.")] = TUNED,
     truth: Truth = None,
     columns: Columns = None,
     json: Json = False,
@@ -146,7 +149,7 @@ def replay(
     runs: Runs = None,
     sets: Set = None,
     models: Models = None,
-    journal: Journal = Path("replay.db"),
+    journal: Journal = REPLAY_JOURNAL,
     users: Annotated[int | None, Option(min=1, help="Only a fixed sample of so many.")] = None,
     rounds: Annotated[int | None, Option(min=1, help="Only the first so many.")] = None,
     offset: Offset = 0,

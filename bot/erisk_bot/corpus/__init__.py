@@ -1,7 +1,6 @@
 """Users' histories and labels, read from the files that organisers and teams really have."""
 
 from erisk_bot.corpus.corpus import Corpus
-from erisk_bot.corpus.dates import parse_date
 from erisk_bot.corpus.exporting import export
 from erisk_bot.corpus.reading import read_corpus, read_truth
 from erisk_bot.corpus.summary import summarise
@@ -11,7 +10,6 @@ from erisk_bot.corpus.truth import read_nicks
 __all__ = [
     "Corpus",
     "export",
-    "parse_date",
     "read_corpus",
     "read_nicks",
     "read_rows",

@@ -12,7 +12,7 @@ from erisk_bot.corpus.rows import read_table, table_in
 from erisk_bot.corpus.tables import MissingColumnError, is_table
 from erisk_bot.corpus.threads import read_threads
 from erisk_bot.corpus.xml_files import read_xml
-from erisk_runs.errors import InputError, some
+from erisk_runs.errors import InputError, at, some
 from erisk_runs.progress import track
 
 # A user's files by chunk number, where None is the whole history.
@@ -62,10 +62,8 @@ def _read_group(path: Path, group: Group) -> Part:
                 raise _two_histories(nick, first, file)
             if first is not file:
                 part.notes.add("copies of a file, read once", [str(file.name)])
-            try:
+            with at(file.place):
                 set_label(part.labels, nick, folder_label(file.name))
-            except InputError as error:
-                raise InputError(f"{file.place}: {error}") from None
     chunks = {number for pieces in users.values() for number in pieces if number is not None}
     for nick in list(users):
         pieces = users.pop(nick)

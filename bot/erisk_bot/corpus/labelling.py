@@ -25,7 +25,13 @@ def label(part: Part) -> None:
 
 
 def label_from(truth: Path, labels: dict[str, int], parts: Sequence[Part], notes: Notes) -> None:
-    """Applies a truth file that was given apart, in place of those in the corpora."""
+    """Applies a truth file that was given apart, in place of those in the corpora.
+
+    It may be that of other splits too, whose users must not count as missed.
+    """
+    present = {nick for part in parts for nick in (*part.histories, *part.labels)}
+    notes.add(f"users of {truth} who are not in the corpus", sorted(labels.keys() - present))
+    labels = {nick: label for nick, label in labels.items() if nick in present}
     people: dict[str, tuple[Writing, ...]] = {}
     for part in [part for part in parts if not (part.labels or part.truths)] or parts:
         for nick, history in part.histories.items():

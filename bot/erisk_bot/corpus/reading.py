@@ -110,7 +110,8 @@ def _files_truth(path: Path, columns: Mapping[str, str] | None) -> dict[str, int
         if not groups and len(others) == 1 and others[0].place == path:
             return parse_truth(others[0])
         if len(groups) == 1 and all(folder_label(f.name) is None for f in groups[0].histories):
-            part = Part(path, truths=groups[0].truths)
+            folders = {str(file): path / at for file, at in groups[0].split_folders().items()}
+            part = Part(path, truths=groups[0].truths, folders=folders)
             require_one_split(str(path), part.splits())
             label(part)
             return part.labels

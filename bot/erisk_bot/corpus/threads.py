@@ -12,7 +12,7 @@ from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Draft
 from erisk_bot.corpus.places import reading
 from erisk_bot.corpus.values import parse_flag, parse_text
-from erisk_runs.errors import InputError
+from erisk_runs.errors import InputError, at
 from erisk_runs.writing import Message, Thread, Writing
 
 
@@ -26,10 +26,8 @@ def read_threads(file: File, notes: Notes) -> Iterator[tuple[str, list[Draft]]]:
     dates = date_parser(_dates(records))
     drafts = []
     for number, record in enumerate(records, 1):
-        try:
+        with at(f"{file.place}, thread {number}"):
             thread = parse_thread(record, nick, dates)
-        except InputError as error:
-            raise InputError(f"{file.place}, thread {number}: {error}") from None
         if not any(message.is_target for message in thread.messages):
             notes.add("threads in which no message is the target's", [nick])
         if any(message.author == nick and not message.is_target for message in thread.messages):

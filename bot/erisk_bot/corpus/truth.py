@@ -1,6 +1,8 @@
 """Truth files: a nick and a label on each line."""
 
 import re
+from collections.abc import Iterator
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from erisk_bot.corpus.files import File
@@ -13,10 +15,8 @@ _HEADER = re.compile(r"\D+")  # such as "nick label": nicks or labels would have
 
 
 def parse_truth(file: File) -> dict[str, int]:
-    with reading(file.place):
-        lines = file.read().decode("utf-8-sig").splitlines()
     labels: dict[str, int] = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(_lines(file), 1):
         if not (fields := _fields(line)):
             continue
         try:
@@ -41,6 +41,12 @@ def read_nicks(path: Path) -> list[str]:
     if not nicks:
         raise InputError(f"{path} names no user; expected lines like 'subject12'")
     return nicks
+
+
+def _lines(file: File) -> Iterator[str]:
+    """One by one, so that a huge table which is no truth file is soon told."""
+    with reading(file.place):
+        yield from TextIOWrapper(BytesIO(file.read()), encoding="utf-8-sig")
 
 
 def _fields(line: str) -> list[str]:

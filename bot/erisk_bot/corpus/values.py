@@ -1,6 +1,6 @@
 """Single values, whether a spreadsheet, pandas or a JSON writer spelt them."""
 
-from contextlib import suppress
+import math
 
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
@@ -34,10 +34,17 @@ def parse_flag(value: object, what: str) -> int | None:
         return None
     if word in _LABELS:
         return _LABELS[word]
-    with suppress(ValueError):
-        if (number := float(word.replace(",", "."))) in (0, 1):
-            return int(number)
+    if (number := parse_number(word)) in (0, 1):
+        return int(number)
     raise InputError(f"the {what} is {quote(value)}; it should be 1 or 0 (or true or false)")
+
+
+def parse_number(value: object) -> float:
+    """With a decimal point or comma. NaN for what is no number."""
+    try:
+        return float(str(value).replace("\N{MINUS SIGN}", "-").replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
 def quote(value: object) -> str:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 import erisk_migrations
 from erisk_bot.exits import Failure
+from erisk_bot.journal.files import REVISION, require_existing, require_known
 from erisk_runs import InputError
 
 LOCAL_FILE_SYSTEMS = {
@@ -33,8 +34,8 @@ def connect(path: Path, *, write: bool, durable: bool = True) -> Iterator[Connec
     """A connection to a journal in the newest format. Database errors leave as clear messages."""
     if write:
         path.touch(mode=0o600)
-    elif not path.is_file():
-        raise InputError(f"there is no journal at {path}; name one with --journal")
+    else:
+        require_existing(path)
     engine = create_engine(
         "sqlite://",
         creator=lambda: sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False),
@@ -83,11 +84,10 @@ def _migrate(connection: Connection, path: Path, create: bool) -> None:
         if tables or not create:
             raise InputError(f"{path} is not an erisk-bot journal")
     else:
-        revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        revision = connection.exec_driver_sql(REVISION).scalar()
         if revision == erisk_migrations.HEAD:
             return
-        if not str(revision).isdecimal() or int(str(revision)) > int(erisk_migrations.HEAD):
-            raise InputError(f"a newer erisk-bot wrote {path}; upgrade to read it")
+        require_known(path, str(revision))
     connection.exec_driver_sql("BEGIN IMMEDIATE")  # without it, SQLite commits each table alone
     erisk_migrations.upgrade(connection)
     connection.commit()

@@ -16,9 +16,9 @@ from sqlalchemy import Connection, Select, Table, func, select
 
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
-from erisk_runs import InputError, Thread, User, Writing
+from erisk_runs import RANKS_AT, InputError, Thread, User, Writing
 from erisk_runs.engine import Answers
-from erisk_runs.evaluation import RANKS_AT, Record
+from erisk_runs.evaluation import Record
 from erisk_runs.stage import State
 
 PAGE = 20  # rounds to a query; on a network folder a long read would hold the bot's commit up

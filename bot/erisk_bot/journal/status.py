@@ -7,18 +7,22 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from erisk_bot.journal.files import REVISION, require_existing, require_known
 from erisk_bot.journal.lock import in_use
 from erisk_runs import InputError
 
 RECENT_ROUNDS = 50
+SKIPPED = """SELECT count(*) FROM (
+    SELECT DISTINCT round, json_extract(detail, '$.nick') FROM events WHERE kind = 'skip'
+)"""
 
 
 def read_status(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise InputError(f"there is no journal at {path}; name one with --journal")
+    require_existing(path)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as db:
             db.execute("BEGIN")
+            require_known(path, db.execute(REVISION).fetchone()[0])
             return _status(db, in_use(path))
     except sqlite3.Error as error:
         raise InputError(f"cannot read {path} as a journal: {error}") from None
@@ -61,6 +65,6 @@ def _status(db: sqlite3.Connection, running: bool) -> dict[str, Any]:
         "held_answers": [] if finished else [n for r, n in enumerate(names) if r not in done],
         "retries": events.get("retry", 0),
         "resends": events.get("resend", 0),
-        "skipped_writings": events.get("skip", 0),
+        "skipped_writings": db.execute(SKIPPED).fetchone()[0],
         "alarms": [] if finished else alarms,
     }

@@ -5,11 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import structlog
+
+from erisk_bot.defaults import POSTS_MODEL
 from erisk_bot.posts import exist
 from erisk_bot.posts.answers import check_panel, snapped
 from erisk_bot.posts.ballots import Labels
 from erisk_bot.posts.columns import Columns
-from erisk_bot.posts.model import MODEL, load_model, sees_pictures
+from erisk_bot.posts.model import load_model, sees_pictures
 from erisk_bot.posts.predictions import given_in, probabilities_in, read_predictions
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
 from erisk_runs.errors import InputError, at, some
@@ -17,10 +20,12 @@ from erisk_runs.posts.icm import parents_in
 from erisk_runs.posts.metrics import hard_scores, soft_scores
 from erisk_runs.stage import Bools, Floats
 
+log = structlog.get_logger()
+
 
 def evaluate(
     truth: str | Path,
-    model: str | Path = MODEL,
+    model: str | Path = POSTS_MODEL,
     *,
     predictions: str | Path | None = None,
     split: str | None = None,
@@ -39,7 +44,9 @@ def evaluate(
     pictures = bool(loaded and sees_pictures(loaded.classifier))
     everything, task = read_voted(path, columns, pictures=pictures)
     with at(path):
-        split, voted = _of_split(everything, split)
+        chosen, voted = _of_split(everything, split)
+    if chosen == "train" and not split:
+        log.warning(f"{path} has no test or dev posts, so its training posts are scored")
     records = [post.record for post in voted]
     given: Bools | None
     found: Floats | None
@@ -57,7 +64,7 @@ def evaluate(
         votes = replace(votes, several=True)  # though these posts happen to have one label each
     if hierarchy:
         votes = replace(votes, parents=_parents(Path(hierarchy), Labels(votes.labels)))
-    scores = {"split": split, "posts": len(voted), "decided": int(votes.decided.sum())}
+    scores = {"split": chosen, "posts": len(voted), "decided": int(votes.decided.sum())}
     if given is not None:
         scores |= hard_scores(votes, given)
     if found is not None:
@@ -70,7 +77,7 @@ def _several(given: Bools | None) -> bool:
 
 
 def _of_split(posts: Sequence[Voted], split: str | None) -> tuple[str, list[Voted]]:
-    """Unless one is named: the test split, or else the dev split, or else all the posts."""
+    """Unless one is named: the first that there is of test, dev and train, or else all posts."""
     present = [name for name in ("test", "dev", "train") if any(p.split == name for p in posts)]
     split = split or next(iter(present), "all")
     if split not in [*present, "all"]:

@@ -11,10 +11,11 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from erisk_bot.corpus.places import reading
+from erisk_bot.defaults import POSTS_MODEL
 from erisk_bot.posts import exist
 from erisk_bot.posts.answers import CERTAINTY, PREDICTED, PROBABILITY, Answer, check_panel, snapped
 from erisk_bot.posts.checkpoint import predict_into
-from erisk_bot.posts.model import MODEL, load_model, sees_pictures
+from erisk_bot.posts.model import load_model, sees_pictures
 from erisk_bot.posts.outputs import TABLES, write_run, write_table
 from erisk_bot.posts.records import read_records
 from erisk_bot.posts.survey import Survey
@@ -26,7 +27,7 @@ from erisk_runs.stage import Bools, Floats
 def label(
     posts: str | Path,
     out: str | Path,
-    model: str | Path = MODEL,
+    model: str | Path = POSTS_MODEL,
     *,
     uncertain_first: bool = False,
     snap: int | None = None,

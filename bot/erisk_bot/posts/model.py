@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +14,8 @@ from erisk_bot.posts.columns import Columns
 from erisk_runs.classifiers import Classifier, build_classifier, load_classifier
 from erisk_runs.errors import InputError, at
 from erisk_runs.posts.rule import Rule
+from erisk_runs.validation import read_toml
 
-MODEL = Path("posts-model")
 RECORD = "posts.json"
 
 
@@ -65,13 +64,8 @@ def described(source: str | Path | Mapping[str, Any], settings: Mapping[str, Any
         return build_classifier({**source, **settings})
     if Path(source).suffix.lower() != ".toml":
         return build_classifier({"kind": str(source), **settings})
-    with reading(source):
-        text = Path(source).read_text(encoding="utf-8-sig")
     with at(source):
-        try:
-            return build_classifier({**tomllib.loads(text), **settings}, Path(source).parent)
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"not valid TOML ({error})") from None
+        return build_classifier({**read_toml(Path(source)), **settings}, Path(source).parent)
 
 
 def sees_pictures(classifier: Classifier) -> bool:

@@ -14,7 +14,6 @@ from erisk_bot.files import written
 from erisk_bot.posts.answers import PREDICTED, Answer
 from erisk_bot.posts.records import Record
 from erisk_bot.text import inert
-from erisk_runs.errors import InputError
 from erisk_runs.stage import Ints
 
 TABLES = {".csv": ",", ".tsv": "\t", ".jsonl": None}
@@ -36,15 +35,14 @@ def write_table(out: Path, columns: Sequence[str], rows: Rows, order: Ints | Non
 
 def write_run(out: Path, rows: Rows, test_case: str, *, soft: bool) -> None:
     """A post that has a row for each vote is written once."""
-    seen: dict[str, int] = {}
+    seen: set[str] = set()
     with written(out) as partial, partial.open("wb") as stream:
         for record, answer in rows:
             if (name := record.name) not in seen:
                 value = answer.probabilities if soft else answer.predicted
                 stream.write(b"," if seen else b"[")
                 stream.write(_json_line({"test_case": test_case, "id": name, "value": value}))
-            if seen.setdefault(name, hash(record.post)) != hash(record.post):
-                raise InputError(f"{record.place}: another post has the same id")
+                seen.add(name)
         stream.write(b"]\n")
 
 

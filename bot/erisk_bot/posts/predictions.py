@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erisk_bot.corpus.values import parse_text, quote
+from erisk_bot.corpus.values import parse_number, parse_text, quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.answers import PREDICTED, PROBABILITY
 from erisk_bot.posts.ballots import Labels, labels_in
@@ -85,10 +85,6 @@ def _row(record: Record) -> Prediction:
 
 
 def _probability(value: object) -> float:
-    try:
-        number = float(str(value).replace(",", "."))
-    except ValueError:
-        number = -1
-    if not 0 <= number <= 1:
+    if not 0 <= (number := parse_number(value)) <= 1:
         raise InputError(f"{quote(value)} is no probability")
     return number

@@ -13,9 +13,12 @@ class Survey:
         self.count = 0
         self.columns: dict[str, None] = {}  # rows of JSON Lines may differ in theirs
         digest = hashlib.sha256()
+        named: dict[str, int] = {}
         for record in records:
             if needs_ids and not any(record.id):
                 raise InputError(f"{record.place}: a run file needs each post's id; give --id")
+            if needs_ids and named.setdefault(record.name, hash(record.post)) != hash(record.post):
+                raise InputError(f"{record.place}: another post has the same id")
             self.count += 1
             self.columns |= dict.fromkeys(record.cells)
             digest.update(_content(record))

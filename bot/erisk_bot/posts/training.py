@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import structlog
 
-from erisk_bot.corpus.values import quote
+from erisk_bot.corpus.values import is_missing, quote
+from erisk_bot.defaults import POSTS_MODEL
 from erisk_bot.posts import exist
 from erisk_bot.posts.columns import Columns
-from erisk_bot.posts.model import MODEL, RECORD, Model, described, sees_pictures
+from erisk_bot.posts.model import RECORD, Model, described, sees_pictures
 from erisk_bot.posts.records import read_records
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
 from erisk_runs.classifiers import Targets, hold_out
@@ -32,7 +33,7 @@ log = structlog.get_logger()
 
 def train(
     posts: str | Path,
-    model: str | Path = MODEL,
+    model: str | Path = POSTS_MODEL,
     *,
     classifier: str | Path | Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] = {},
@@ -100,9 +101,11 @@ def _memes(path: Path) -> bool:
 def _usual(voted: Sequence[Voted], pictures: bool, own_model: bool) -> dict[str, Any]:
     if pictures:
         return {"kind": "clip-product"}
-    languages = {str(post.record.cells.get("lang", "en"))[:2].lower() for post in voted}
+    cells = (cell for post in voted for cell in post.record.cells.items())
+    named = {str(value).strip() for column, value in cells if column.strip().lower() == "lang"}
+    languages = {name[:2].lower() for name in named if not is_missing(name)}
     epochs = min(max(2, math.ceil(POSTS_TO_SEE / len(voted))), MOST_EPOCHS)
-    encoder = ENGLISH if languages == {"en"} else MULTILINGUAL
+    encoder = ENGLISH if languages <= {"en"} else MULTILINGUAL
     return {"kind": "fine-tuned", "epochs": epochs, **({} if own_model else encoder)}
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from erisk_bot.destinations import save
 from erisk_bot.report.campaigns import read_campaigns
-from erisk_bot.report.destinations import save
 from erisk_bot.report.latex import as_latex
 from erisk_bot.report.page import as_html
 from erisk_bot.report.plots import plots_of
 from erisk_bot.report.results import results_of
 from erisk_bot.report.spreadsheet import as_csv
 from erisk_bot.report.tables import tables_of
-from erisk_runs.evaluation import RANKS_AT
+from erisk_runs import RANKS_AT
 
 __all__ = ["write_report"]
 
@@ -20,7 +20,7 @@ def write_report(
     journals: Sequence[Path],
     truth: Mapping[str, int] | None,
     *,
-    html: Path = Path("report.html"),
+    html: Path,
     latex: Path | None = None,
     csv: Path | None = None,
     pdf: Path | None = None,

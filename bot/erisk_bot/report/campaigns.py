@@ -14,7 +14,7 @@ from erisk_runs.evaluation import Record
 from erisk_runs.stage import Floats, Ints
 
 SNAPSHOTS = 120  # rounds whose scores are kept, spaced evenly on a logarithmic axis
-EVENTS = ("start", "change", "skip", "resend", "retry", "alarm")
+EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm")
 
 
 @dataclass(frozen=True, eq=False)

@@ -79,7 +79,7 @@ def moment(seconds: float) -> str:
 
 
 def _facts(campaign: Campaign) -> dict[str, Any]:
-    entry, server = campaign.entry, campaign.entry["server"]
+    entry, server, retries = campaign.entry, campaign.entry["server"], campaign.events["retry"]
     counts = {kind: len(events) for kind, events in campaign.events.items()}
     median, longest = np.median(campaign.deciding), campaign.deciding.max()
     return {
@@ -91,10 +91,11 @@ def _facts(campaign: Campaign) -> dict[str, Any]:
         "Played": f"{moment(campaign.received[0])} to {moment(campaign.committed[-1])}",
         "Deciding a round": f"median {duration(float(median))}, longest {duration(longest)}",
         "Restarts": server and f"{max(counts['start'] - 1, 0):,}",
-        "Retried requests": server and f"{counts['retry']:,}",
+        "Retried requests": server and f"{sum(e['what'] != 'scoring' for e in retries):,}",
         "Answers sent again": server and f"{counts['resend']:,}",
         "Alarms": server and f"{counts['alarm']:,}",
         "Accepted changes": server and f"{counts['change']:,}",
+        "Changes of address or token": counts["move"] and f"{counts['move']:,}",
         "Skipped writings": f"{len({(e['round'], e['nick']) for e in campaign.events['skip']}):,}",
     }
 

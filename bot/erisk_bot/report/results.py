@@ -8,7 +8,7 @@ import numpy as np
 
 from erisk_bot.report.campaigns import Campaign
 from erisk_bot.text import one_line
-from erisk_runs import InputError
+from erisk_runs.errors import at
 from erisk_runs.evaluation import Scoring
 from erisk_runs.stage import Bools, Floats, Ints
 
@@ -46,24 +46,19 @@ def results_of(
     results: list[Result] = []
     for campaign in campaigns:
         record, prefix = campaign.record, f"{campaign.name}: " if len(campaigns) > 1 else ""
-        scoring = None if truth is None else _scoring(campaign, truth, offset)
+        with at(campaign.path):
+            scoring = None if truth is None else Scoring(record, truth, offset)
+        # One truth gives the same draws for every run of every journal, which pairs them.
+        draws = scoring and scoring.resamples(RESAMPLES)
         for run, name in enumerate(record.runs):
             who = campaign, run, len(results), one_line(prefix + name)
             if scoring is None:
                 results.append(Result(*who, record.nicks, record.delays[run]))
                 continue
-            # One truth gives the same draws for every run of every journal, which pairs them.
-            measured = _measure(scoring, run), _measure(scoring, run, scoring.resamples(RESAMPLES))
             users = scoring.nicks, scoring.delays[run], scoring.positive
+            measured = _measure(scoring, run), _measure(scoring, run, draws)
             results.append(Result(*who, *users, *measured))
     return results
-
-
-def _scoring(campaign: Campaign, truth: Mapping[str, int], offset: int) -> Scoring:
-    try:
-        return Scoring(campaign.record, truth, offset)
-    except InputError as error:
-        raise InputError(f"{campaign.path}: {error}") from None
 
 
 def _measure(scoring: Scoring, run: int, users: Any = ...) -> dict[Key, Floats]:

@@ -119,4 +119,8 @@ def _gain(column: Column, value: float) -> float:
 
 
 def _shifted(offset: int) -> str:
-    return f" Every delay is shifted by {offset:+}." if offset else ""
+    return (
+        f" Delays in this table, and not in plots or lists, are shifted by {offset:+}."
+        if offset
+        else ""
+    )

@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import Annotated, Any
 
 from pydantic import (
@@ -16,18 +14,15 @@ from pydantic import (
     model_serializer,
 )
 
-from erisk_runs.errors import InputError, suggest
+from erisk_runs.errors import InputError, at, suggest
+from erisk_runs.kinds import Kinds
 from erisk_runs.networks.examples import Examples, Post, Targets, hold_out
-from erisk_runs.stage import Bools, Floats
-from erisk_runs.validation import validated
+from erisk_runs.stage import Bools, Floats, held_by
+from erisk_runs.validation import beside_runs_file, validated
 
 FORMAT = 1
 RECORD = "classifier.json"
-KINDS = {
-    module.name.replace("_", "-"): f"{__package__}.{module.name}"
-    for module in iter_modules([str(Path(__file__).parent)])
-    if not module.name.startswith("_")
-}
+KINDS = Kinds("erisk_runs.classifiers")
 
 
 class Classifier(BaseModel):
@@ -61,8 +56,7 @@ class Classifier(BaseModel):
 
     @property
     def members(self) -> list["Classifier"]:
-        values = (value if isinstance(value, list) else [value] for _, value in self)
-        return [item for items in values for item in items if isinstance(item, Classifier)]
+        return held_by(self, Classifier)
 
     @property
     def tolerance(self) -> float:
@@ -89,6 +83,9 @@ class Classifier(BaseModel):
     def vectors(self, posts: Sequence[Post]) -> Floats:
         """The layer before the head, a row for each post. Without one, the probabilities."""
         return self.predict(posts)
+
+    def predict_with_vectors(self, posts: Sequence[Post]) -> tuple[Floats, Floats]:
+        return self.predict(posts), self.vectors(posts)
 
     def write(self, folder: Path) -> None:
         """Write what `learn` learned, apart from the members."""
@@ -130,11 +127,9 @@ def build_classifier(spec: Any, folder: Path = Path()) -> Classifier:
     settings = dict(spec) if isinstance(spec, dict) else {"kind": spec}
     if (kind := str(settings.pop("kind", ""))) not in KINDS:
         raise InputError(f"'{kind}' is no kind of classifier; {suggest(kind, KINDS)}")
-    model: type[Classifier] = getattr(import_module(KINDS[kind]), kind.title().replace("-", ""))
-    try:
+    model: type[Classifier] = KINDS.load(kind)
+    with at(f"classifier '{kind}'"):
         return validated(model, settings, folder)
-    except InputError as error:
-        raise InputError(f"classifier '{kind}': {error}") from None
 
 
 def load_classifier(folder: Path) -> Classifier:
@@ -159,7 +154,5 @@ def _record(folder: Path) -> dict[str, Any]:
 
 AnyClassifier = Annotated[
     SerializeAsAny[Classifier],
-    BeforeValidator(
-        lambda spec, info: build_classifier(spec, (info.context or {}).get("folder", Path()))
-    ),
+    BeforeValidator(lambda spec, info: build_classifier(spec, beside_runs_file("", info))),
 ]

@@ -54,12 +54,13 @@ class Network(Classifier, Schedule):
             train_network(network, inputs, targets, held_out, self, self.objective, self.usual_rate)
 
     def predict(self, posts: Sequence[Post]) -> Floats:
-        if not posts:
-            return np.empty((0, len(self.labels)))
-        return self.objective.probabilities(self.run(posts).logits.double()).numpy()
+        return self._read_out(posts)[0] if posts else np.empty((0, len(self.labels)))
 
     def vectors(self, posts: Sequence[Post]) -> Floats:
-        return self.run(posts or [Post("")]).vectors.numpy()[: len(posts)]
+        return self._read_out(posts)[1]
+
+    def predict_with_vectors(self, posts: Sequence[Post]) -> tuple[Floats, Floats]:
+        return self._read_out(posts)
 
     def run(self, posts: Sequence[Post]) -> Outputs:
         return run_network(self._network, self.inputs(posts), self)
@@ -71,3 +72,8 @@ class Network(Classifier, Schedule):
         self._network = self.build()
         load_model(self._network, folder / WEIGHTS)
         self._network.to(self.place)
+
+    def _read_out(self, posts: Sequence[Post]) -> tuple[Floats, Floats]:
+        outputs = self.run(posts or [Post("")])
+        probabilities = self.objective.probabilities(outputs.logits.double())
+        return probabilities.numpy()[: len(posts)], outputs.vectors.numpy()[: len(posts)]

@@ -16,5 +16,8 @@ class Linguistic(Integration):
     def vectors(self, posts: Sequence[Post]) -> Floats:
         return np.reshape([style_of(post.text) for post in posts], (len(posts), len(FEATURES)))
 
+    def predict_with_vectors(self, posts: Sequence[Post]) -> tuple[Floats, Floats]:
+        return self.predict(posts), self.vectors(posts)
+
     def views(self, posts: Sequence[Post]) -> list[Floats]:
         return [self.vectors(posts)]

@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from erisk_runs.hub import DEFAULT_MODEL, ModelName, identity, loading
+from erisk_runs.networks.hardware import has_gpu
 from erisk_runs.sentences.export import quantise
-from erisk_runs.sentences.network import Network, has_gpu
+from erisk_runs.sentences.network import Network
 from erisk_runs.sentences.quantised import Quantised
 from erisk_runs.stage import Batch, Floats, Output, Stage, Step
 from erisk_runs.store import Store, key_of
@@ -30,6 +31,7 @@ class Transformer(Stage):
     neutral: ClassVar = ("cache",)
     _identity: str
     _network: Network | Quantised
+    _store: Store | None = None
 
     @property
     def needs_training(self) -> bool:
@@ -54,6 +56,7 @@ class Transformer(Stage):
             self._identity = identity(self.model)
         self.int8 = not has_gpu() if self.int8 is None else self.int8
         self._network = quantise(self.model) if self.int8 else Network(self.model)
+        self._store = None
 
     def save(self, folder: Path) -> None:
         self._network.save(folder)
@@ -62,13 +65,14 @@ class Transformer(Stage):
     def load(self, folder: Path) -> None:
         self._identity = (folder / "identity").read_text(encoding="utf-8")
         self._network = Quantised.load(folder) if self.int8 else Network(folder)
+        self._store = None
 
     def _encode(self, texts: Sequence[str]) -> Floats:
         """In half precision, as the cache keeps them."""
         return unit(self._network.encode(texts)).astype(np.float16)
 
     def _remembered(self, texts: Sequence[str]) -> Floats:
-        store = Store(f"vectors of {self._identity}, int8 {self.int8}")
+        store = self._store = self._store or Store(f"vectors of {self._identity}, int8 {self.int8}")
         keys = [key_of(text) for text in texts]
         found = store.read(keys)
         if missing := {k: text for k, text in zip(keys, texts, strict=True) if k not in found}:

@@ -22,6 +22,10 @@ def best_device(named: str | None = None) -> "torch.device":
     return torch.device(named or found or "cpu")
 
 
+def has_gpu() -> bool:
+    return best_device().type != "cpu"
+
+
 def has_bfloat16(device: "torch.device") -> bool:
     import torch
 

@@ -3,7 +3,8 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -28,6 +29,7 @@ class Code:
     place: Path | str  # a file, a dotted name below a folder, or an installed module
     sources: list[Path]
     digest: str | None  # of the sources as imported; None where they may not describe the code
+    module: ModuleType | None = None
 
     @classmethod
     def find(cls, reference: Any, folder: Path, declared: Sequence[Path] = ()) -> "Code":
@@ -60,7 +62,7 @@ class Code:
         # An installed module is imported only once, so a later edit is not in the running code.
         current = local or _first_digests.setdefault((spelt, *declared), digest) == digest
         known = digest if current and sources else None
-        return cls(target, name, place if local else spelt, sources, known)
+        return cls(target, name, place if local else spelt, sources, known, module)
 
     @classmethod
     def _of_object(cls, target: Any) -> "Code":
@@ -73,11 +75,24 @@ class Code:
     def reference(self, locate: Callable[[Path], str]) -> str:
         return f"{locate(self.place) if isinstance(self.place, Path) else self.place}:{self.name}"
 
-    @property
-    def findable(self) -> bool:
-        """Whether the reference leads back to the target, as that of a lambda does not."""
+    def check_findable(self) -> None:
+        """The reference must lead back to the target, as that of a lambda does not."""
         module = sys.modules.get(getattr(self.target, "__module__", ""))
-        return self.digest is not None or getattr(module, self.name, None) is self.target
+        if self.digest is None and getattr(module, self.name, None) is not self.target:
+            raise InputError(f"to store '{self.name}', define it at the top of a .py file")
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        """For pickle, which goes by the module's name: another folder's file may have taken it."""
+        name = getattr(self.module, "__name__", "")
+        other = sys.modules.get(name)
+        if self.module and other:
+            sys.modules[name] = self.module
+        try:
+            yield
+        finally:
+            if other:
+                sys.modules[name] = other
 
     def create(self, options: Mapping[str, Any]) -> Any:
         """The function itself, or a new instance of the class."""

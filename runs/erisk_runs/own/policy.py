@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,13 +21,11 @@ class OwnPolicy(Policy):
     _call: Call
 
     @classmethod
-    def build(
-        cls, reference: Any, options: dict[str, Any], folder: Path, scorer: Stage
-    ) -> "OwnPolicy":
+    def build(cls, reference: Any, options: dict[str, Any], folder: Path, scorer: Stage) -> Self:
         return cls._of(Code.find(reference, folder), options, scorer)
 
     @classmethod
-    def _of(cls, code: Code, options: dict[str, Any], scorer: Stage) -> "OwnPolicy":
+    def _of(cls, code: Code, options: dict[str, Any], scorer: Stage) -> Self:
         options = plain(options)
         policy = cls(scorer=scorer, options=options)
         offered = ("states", "writings", "resting")
@@ -35,10 +33,10 @@ class OwnPolicy(Policy):
         policy._call = Call.of(code, code.create(options), "decide", "scores", offered, options)
         return policy
 
-    def with_options(self, options: dict[str, Any]) -> "OwnPolicy":
+    def with_options(self, options: dict[str, Any]) -> Self:
         return self._of(self._code, self.options | options, self.scorer)
 
-    def anew(self) -> "OwnPolicy":
+    def anew(self) -> Self:
         return self.with_options({})
 
     @property
@@ -50,6 +48,9 @@ class OwnPolicy(Policy):
 
     def sources(self) -> list[Path]:
         return self._code.sources
+
+    def check_storable(self) -> None:
+        self._code.check_findable()
 
     def step(self, batch: Batch) -> Step:
         scores, states = scores_of(batch.inputs[0]), thaw(batch.states)

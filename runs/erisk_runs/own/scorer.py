@@ -5,13 +5,12 @@ import inspect
 import pickle
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 import numpy as np
-from pydantic import ValidationError
 
-from erisk_runs.cache import CachedScorer, files_in
-from erisk_runs.digests import digest_of
+from erisk_runs.cache import CachedScorer
+from erisk_runs.digests import digest_of, files_in
 from erisk_runs.errors import InputError
 from erisk_runs.own.code import Call, Code, place_of
 from erisk_runs.own.values import freeze, numbers, plain, thaw
@@ -19,6 +18,7 @@ from erisk_runs.progress import track
 from erisk_runs.recovery import describe
 from erisk_runs.stage import Batch, Output, Step
 from erisk_runs.training import Training
+from erisk_runs.validation import validated
 from erisk_runs.writing import User
 
 _PICKLE = "model.pickle"
@@ -48,11 +48,7 @@ class OwnScorer(CachedScorer):
     def build(cls, reference: Any, settings: dict[str, Any], folder: Path) -> "OwnScorer":
         ours = {name: settings.pop(name) for name in CachedScorer.model_fields if name in settings}
         settings = plain(settings)
-        try:
-            scorer = cls.model_validate(ours | {"options": settings}, context={"folder": folder})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise InputError(f"'{problem['loc'][0]}': {problem['msg']}") from None
+        scorer = validated(cls, ours | {"options": settings}, folder)
         scorer._code = Code.find(reference, folder, scorer.declared)
         scorer._use(scorer._code.create(settings))
         if scorer.needs_training:
@@ -64,8 +60,7 @@ class OwnScorer(CachedScorer):
                 )
         return scorer
 
-    def anew(self) -> "OwnScorer":
-        """The scorer as a new process would build it."""
+    def anew(self) -> Self:
         twin = self.model_copy()
         twin._use(self._code.create(self.options))
         return twin
@@ -122,16 +117,18 @@ class OwnScorer(CachedScorer):
         self._fit(blank, training.users)
         return scores
 
+    def check_storable(self) -> None:
+        self._code.check_findable()
+
     def save(self, folder: Path) -> None:
-        if not self._code.findable:
-            raise InputError(f"to store '{self._code.name}', define it at the top of a .py file")
         if not self.needs_training:
             return
         try:
             if hasattr(self._instance, "save"):
                 self._instance.save(folder)
             else:
-                (folder / _PICKLE).write_bytes(pickle.dumps(self._instance))
+                with self._code.in_place():
+                    (folder / _PICKLE).write_bytes(pickle.dumps(self._instance))
         except Exception as error:
             raise InputError(
                 f"{place_of(self._code.target)} cannot be stored ({error}); "
@@ -146,7 +143,7 @@ class OwnScorer(CachedScorer):
             if isinstance(loaded, type(self._instance)):  # from a classmethod
                 self._use(loaded)
         else:
-            with (folder / _PICKLE).open("rb") as file:
+            with (folder / _PICKLE).open("rb") as file, self._code.in_place():
                 self._use(_Unpickler(file, type(self._instance).__module__).load())
         self._learned = digest_of(files_in(folder))
         self.forget_version()

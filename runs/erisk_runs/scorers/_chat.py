@@ -12,6 +12,8 @@ from erisk_runs.errors import InputError
 
 Json = dict[str, Any]
 CONNECT_SECONDS = 10
+TRIES = 3  # of all servers, with no reply between, before the finished replies are given up
+PAUSE_SECONDS = 0.5
 _HINTS = {
     400: "; is the prompt too long for the model, or does the server need logprobs = 0?",
     401: "; name the variable that holds its key in 'api_key_env'",
@@ -53,9 +55,14 @@ class Servers:
                     waiting.appendleft(row)
                     failures[url] = error
 
+        answered_at_stops: list[int] = []
         while waiting:
             if failures.keys() >= set(self.urls):
-                raise ServerError("; ".join(map(str, failures.values())))
+                answered_at_stops.append(len(replies))
+                if answered_at_stops.count(len(replies)) == TRIES:
+                    raise ServerError("; ".join(map(str, failures.values())))
+                failures.clear()
+                await asyncio.sleep(PAUSE_SECONDS)
             workers = (work(url) for _ in range(self.concurrency) for url in self.urls)
             for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
                 raise error

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
-from erisk_runs.cache import CachedScorer, beside_runs_file, files_in
+from erisk_runs.cache import CachedScorer
 from erisk_runs.classifiers import KINDS, AnyClassifier, Classifier, Post, build_classifier
-from erisk_runs.digests import digest_of
+from erisk_runs.digests import digest_of, files_in
 from erisk_runs.errors import InputError, suggest
 from erisk_runs.networks.authors import LABELS, at_most, by_author
 from erisk_runs.stage import Batch, Floats, Ints, Output, Step
 from erisk_runs.training import Training
+from erisk_runs.validation import beside_runs_file
 
 
 class Classify(CachedScorer):
@@ -48,8 +49,11 @@ class Classify(CachedScorer):
 
     def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
         """With the classifier as a table, so that its paths are spelt like any other."""
-        classifier = self.classifier
-        table = classifier.model_dump() if isinstance(classifier, Classifier) else classifier
+        table: Any = self.classifier
+        if isinstance(table, Classifier):
+            table = table.model_dump()
+        elif locate(table) in KINDS:  # a folder that would be read back as an untrained kind
+            table = f"./{locate(table)}"
         return super().settings(locate) | {"classifier": table}
 
     @property
@@ -61,8 +65,7 @@ class Classify(CachedScorer):
         return self._ready.tolerance * (10 if self.vectors else 1)
 
     def sources(self) -> list[Path]:
-        stored = files_in(self.classifier) if isinstance(self.classifier, Path) else []
-        return [*stored, *super().sources()]
+        return [*files_in(self.classifier), *super().sources()]
 
     def version(self) -> str | None:
         return self._digest
@@ -115,5 +118,7 @@ class Classify(CachedScorer):
 
     def _output(self, classifier: Classifier, posts: list[Post]) -> Floats:
         column = classifier.labels.index(self.label) if self.label else -1
-        scores = classifier.predict(posts)[:, column]
-        return np.column_stack([scores, classifier.vectors(posts)]) if self.vectors else scores
+        if not self.vectors:
+            return classifier.predict(posts)[:, column]
+        probabilities, vectors = classifier.predict_with_vectors(posts)
+        return np.column_stack([probabilities[:, column], vectors])

@@ -10,7 +10,6 @@ import numpy as np
 from pydantic import field_validator
 
 from erisk_runs.errors import InputError
-from erisk_runs.own import OwnScorer
 from erisk_runs.recovery import check_output
 from erisk_runs.stage import Batch, Bools, Output, Reason, Stage, Step, in_order, scores_of
 from erisk_runs.training import Training
@@ -31,9 +30,7 @@ class Filter(Stage):
     @classmethod
     def _own_copy(cls, scorer: Stage) -> Stage:
         """A run that names the same scorer without the filter must learn from all writings."""
-        if isinstance(scorer, OwnScorer):
-            return scorer.anew()
-        return type(scorer).model_validate(dict(scorer))
+        return scorer.anew()
 
     def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
         return super().settings(locate) | {"scorer": self.scorer.settings(locate)}
@@ -86,6 +83,9 @@ class Filter(Stage):
         if self.stateful:
             scored = before > (before - relevant)[training.starts[training.owner]]
         return np.where(scored, found[before - 1], self.otherwise)
+
+    def check_storable(self) -> None:
+        self.scorer.check_storable()
 
     def save(self, folder: Path) -> None:
         self.scorer.save(folder)

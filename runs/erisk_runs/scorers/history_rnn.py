@@ -41,10 +41,6 @@ class HistoryRnn(Stage, Schedule, Reading, Recurrence):
     _vocabulary: Vocabulary
     _network: Reader
 
-    def model_post_init(self, _context: Any) -> None:
-        if isinstance(self.encoder, Classify) and not self.encoder.vectors:
-            raise InputError("'encoder': a classifier gives vectors only with `vectors = true`")
-
     @property
     def stateful(self) -> bool:
         return True

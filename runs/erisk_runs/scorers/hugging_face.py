@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from erisk_runs.cache import CachedScorer, files_in
-from erisk_runs.digests import digest_of
+from erisk_runs.cache import CachedScorer
+from erisk_runs.digests import digest_of, files_in
 from erisk_runs.errors import InputError, some, suggest
 from erisk_runs.hub import ModelName, loading
 from erisk_runs.networks.hardware import best_device, passes, tokens_a_pass
@@ -48,7 +48,7 @@ class HuggingFace(CachedScorer):
             raise InputError(f"'max_tokens': '{self.model}' reads at most {limit}")
 
     def sources(self) -> list[Path]:
-        return [*(files_in(self.model) if isinstance(self.model, Path) else []), *super().sources()]
+        return [*files_in(self.model), *super().sources()]
 
     def version(self) -> str:
         return self._digest

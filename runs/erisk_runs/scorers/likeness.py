@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from erisk_runs.cache import files_in
 from erisk_runs.encoders.transformer import Transformer
 from erisk_runs.errors import InputError
 from erisk_runs.stage import Batch, Floats, Output, Step
@@ -32,8 +31,9 @@ class Likeness(Transformer):
     def needs_training(self) -> bool:
         return False
 
-    def sources(self) -> list[Path]:
-        return files_in(self.model) if isinstance(self.model, Path) else []
+    @property
+    def borrowed(self) -> str:
+        return self._identity
 
     def step(self, batch: Batch) -> Step:
         return Step(super().step(batch).output @ self._described)

@@ -8,9 +8,9 @@ import numpy as np
 
 from erisk_runs.encoders.transformer import Transformer
 from erisk_runs.hub import DEFAULT_MODEL, ModelName
+from erisk_runs.networks.hardware import has_gpu
 from erisk_runs.scorers.classify import Classify
 from erisk_runs.scorers.meaning import Meaning
-from erisk_runs.sentences.network import has_gpu
 from erisk_runs.stage import Batch, Output, Stage, Step, in_order
 from erisk_runs.training import Training
 

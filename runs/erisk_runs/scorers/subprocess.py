@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field, field_validator
 
-from erisk_runs.cache import CachedScorer, ExistingPath
+from erisk_runs.cache import CachedScorer
 from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError
 from erisk_runs.own.child import Child
@@ -17,9 +17,11 @@ from erisk_runs.own.sample import WRITING
 from erisk_runs.own.values import freeze, numbers, thaw
 from erisk_runs.own.waiting import resolved
 from erisk_runs.stage import Batch, Step
+from erisk_runs.validation import ExistingPath
 from erisk_runs.writing import Writing
 
 _FIELDS = "nick", "number", "date", "title", "text", "content"
+_SCRIPTS = ".py", ".r", ".js", ".mjs", ".ts", ".jl", ".rb", ".pl", ".lua", ".sh", ".jar"
 
 
 class Subprocess(CachedScorer):
@@ -80,7 +82,7 @@ class Subprocess(CachedScorer):
         modules = [name for flag, name in pairwise(arguments) if flag == "-m"]
         named = [word for word in arguments if len(word) < 256 and (self.folder / word).is_file()]
         first = own or ([] if modules else named[:1])  # a later file may be its output, or a log
-        scripts = [*first, *(word for word in named if word.endswith(".py"))]
+        scripts = [*first, *(word for word in named if word.lower().endswith(_SCRIPTS))]
         found = [
             source
             for script in map(self.folder.joinpath, scripts)

@@ -1,17 +1,16 @@
 """Whether an NLI model finds that a writing is about a description. Nothing is trained."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from erisk_runs.cache import CachedScorer, files_in
+from erisk_runs.cache import CachedScorer
 from erisk_runs.classifiers import Post, zero_shot
 from erisk_runs.classifiers.nli import NLI_MODEL, TEMPLATE, Template
 from erisk_runs.errors import InputError
-from erisk_runs.hub import ModelName, identity
+from erisk_runs.hub import ModelName, identity, loading
 from erisk_runs.scorers.likeness import Likeness
 from erisk_runs.stage import Batch, Step
 
@@ -29,6 +28,7 @@ class ZeroShot(CachedScorer):
     template: Template = TEMPLATE
     max_tokens: int = Field(128, ge=8)
     _classifier: zero_shot.ZeroShot
+    _identity: str
 
     def model_post_init(self, _context: Any) -> None:
         if bool(self.like) == bool(_topics(self.description)):
@@ -42,17 +42,19 @@ class ZeroShot(CachedScorer):
             descriptions={topic: topic for topic in self._wanted + _topics(self.others)},
         )
         self._classifier.start(multi_label=not _topics(self.others))
+        with loading(self.model):
+            self._identity = identity(self.model)
 
     @property
     def tolerance(self) -> float:
         return self._classifier.tolerance
 
-    def sources(self) -> list[Path]:
-        stored = files_in(self.model) if isinstance(self.model, Path) else []
-        return [*stored, *super().sources()]
+    @property
+    def borrowed(self) -> str:
+        return self._identity
 
     def version(self) -> str:
-        return ", ".join([identity(self.model), *self._wanted])
+        return ", ".join(self._wanted)
 
     def score(self, batch: Batch) -> Step:
         posts = [Post(writing.content) for writing in batch.writings]

@@ -9,9 +9,6 @@ import numpy as np
 from erisk_runs.hub import loading
 from erisk_runs.stage import Floats
 
-TOKENS_A_PASS = {"cpu": 1024}  # stays in a CPU's cache
-TOKENS_A_PASS_ON_GPU = 16_384
-
 
 class Network:
     """The model in full precision, on a GPU if there is one."""
@@ -33,9 +30,3 @@ def open_model(source: str | Path, **options: Any) -> Any:
     logging.disable_progress_bar()
     with loading(source):
         return SentenceTransformer(str(source), **options).eval()
-
-
-def has_gpu() -> bool:
-    import torch
-
-    return torch.accelerator.is_available()

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from erisk_runs.cohort import Cohort
-from erisk_runs.metrics import merit
+from erisk_runs.metrics import decision_metrics
 from erisk_runs.search.index import Index
 from erisk_runs.stage import Bools, Floats, Ints, Stage
 from erisk_runs.thresholds import best_stretch
@@ -75,7 +75,8 @@ def quorums(poll: Poll, cohort: Cohort, ks: Sequence[int], j: int | None = None)
     found = []
     for k in ks:
         delays = cohort.delays(poll.positive[:, :k].sum(axis=1, dtype=float), np.arange(1.0, k + 1))
-        best, smooth = best_stretch(merit("latency_f1", delays, cohort.positive), k / 12)
+        merits = decision_metrics(delays, cohort.positive)["latency_f1"]
+        best, smooth = best_stretch(merits, k / 12)
         pick = j - 1 if j else best
         found.append(Quorum(float(smooth[pick]), k, pick + 1, delays[pick]))
     return found

@@ -1,31 +1,48 @@
-"""Saving a report's files, never over a journal."""
+"""Where results may be written: never over a journal or over labels."""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from erisk_bot.corpus import read_truth
 from erisk_bot.journal.files import ENDINGS, is_database
 from erisk_runs import InputError
+
+
+def check_destination(path: Path) -> None:
+    """Other commands take the truth where these take a file to write, as in `export truth.csv`."""
+    place = Path(os.path.realpath(path))
+    with _naming(path):
+        if place.is_dir():
+            raise InputError(f"{path} is a folder; name a file to write")
+        if any(is_database(Path(str(place).removesuffix(e))) for e in (*ENDINGS, ".lock")):
+            raise InputError(f"{path} is a journal or part of one; writing there would erase it")
+        if _holds_labels(place):
+            raise InputError(f"{path} holds labels, and writing there would erase them")
 
 
 def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
     """Check every path before writing any. Only its owner may read the `private` file."""
     places = [Path(os.path.realpath(path)) for path, _ in files]
     for (path, _), place in zip(files, places, strict=True):
+        if places.count(place) > 1:
+            raise InputError(f"{path} is named for two of the report's files")
+        check_destination(path)
         with _naming(path):
-            if places.count(place) > 1:
-                raise InputError(f"{path} is named for two of the report's files")
-            if place.is_dir():
-                raise InputError(f"{path} is a folder; name a file for the report")
-            if any(is_database(Path(str(place).removesuffix(e))) for e in (*ENDINGS, ".lock")):
-                raise InputError(f"{path} is a journal or part of one; a report would erase it")
             place.parent.mkdir(parents=True, exist_ok=True)
     for path, content in files:
         with _naming(path), path.open("wb") as file:
             if path == private and path.is_file():
                 path.chmod(0o600)
             file.write(content)
+
+
+def _holds_labels(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(read_truth(path))
+    except InputError:
+        return False
 
 
 @contextmanager
