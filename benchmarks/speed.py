@@ -5,12 +5,12 @@ import json
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 from typing import Annotated
 
 import typer
@@ -20,6 +20,9 @@ from benchmarks.yardsticks import MODEL
 
 Row = Sequence[object]
 STARTS = 9  # of a command so quick that one says little
+TURNS = 5  # of the floor and of `run`, taken by turns so that both meet the same machine
+SAMPLE_ROUNDS = 10
+SPLITS = ("train", "test")
 
 
 class Bench:
@@ -28,38 +31,48 @@ class Bench:
     def __init__(self, data: Path, work: Path) -> None:
         self.data, self.work = data, work
 
-    def small(self) -> Iterator[Row]:
-        yield from self._commands("startups")
-
-    def mood(self) -> Iterator[Row]:
-        yield from self._commands("mood")
-
     def targets(self) -> Iterator[Row]:
         """Ours against the plain bot and the floor, on mood."""
         watch, test = self._watch("targets"), self._split("mood", "test")
-        with watch.serving(test) as url:
-            plain = _reported(
-                watch.module("yardsticks", "plain", url, self._split("mood", "train"))
-            )
-        with watch.serving(test) as url:
-            floor = _reported(watch.module("yardsticks", "floor", url, "writings"))
+        models = {preset: self._models("mood", preset) for preset in ("default", "uned")}
 
-        def row(work: str, timing: Timing) -> Row:
-            ratios = plain.seconds / timing.seconds, timing.seconds / floor.seconds
-            return work, timing, *(f"{ratio:.1f}" for ratio in ratios)
+        def served(client: Callable[..., Timing], *arguments: object) -> Timing:
+            with watch.serving(test):
+                return client(*arguments)
+
+        def replayed(preset: str) -> Timing:
+            timing = watch.bot("replay", test, "--models", models[preset])
+            if _answers(watch.folder / "campaign.db") != _answers(watch.folder / "replay.db"):
+                raise SystemExit(f"run and replay disagree with {preset}")
+            return timing
+
+        plain = served(watch.yardstick, "plain", self._split("mood", "train"))
+        turns = [
+            (
+                served(watch.yardstick, "floor", "writings"),
+                served(watch.yardstick, "bare", "writings"),
+                served(watch.bot, "run", "--models", models["default"]),
+            )
+            for _ in range(TURNS)
+        ]
+        floors, bares, runs = zip(*turns, strict=True)
+
+        def row(work: str, *timings: Timing) -> Row:
+            usual, seconds = median_low(timings), [timing.seconds for timing in timings]
+            ratios = plain.seconds / usual.seconds, usual.seconds / median_low(floors).seconds
+            spread = f" ({min(seconds):.1f} to {max(seconds):.1f} s)" if timings[1:] else ""
+            return work, f"{usual}{spread}", *(f"{ratio:.1f}" for ratio in ratios)
 
         yield "mood", "time, memory", "times as fast as the plain bot", "times the floor"
         yield row("the plain bot (from a sample of rounds)", plain)
-        yield row("the floor", floor)
-        for preset in ("default", "uned"):
-            models = self._models("mood", preset)
-            with watch.serving(test):
-                yield row(f"`run`, `{preset}`", watch.bot("run", "--models", models))
-            yield row(f"`replay`, `{preset}`", watch.bot("replay", test, "--models", models))
-            if _answers(watch.folder / "campaign.db") != _answers(watch.folder / "replay.db"):
-                raise SystemExit(f"run and replay disagree with {preset}")
+        yield row("the floor", *floors)
+        yield row("the floor on bare `http.client`", *bares)
+        yield row("`run`, `default`", *runs)
+        yield row("`replay`, `default`", replayed("default"))
+        yield row("`run`, `uned`", served(watch.bot, "run", "--models", models["uned"]))
+        yield row("`replay`, `uned`", replayed("uned"))
         with watch.serving(test):
-            watch.bot("run", "--models", self._models("mood"), "--max-rounds", 2000)
+            watch.bot("run", "--models", models["default"], "--max-rounds", 2000)
             yield "resuming at round 2,000, to the end", watch.bot("run"), "", ""
 
     def encoding(self) -> Iterator[Row]:
@@ -74,9 +87,7 @@ class Bench:
         watch.bot("replay", test, "--models", self._models("startups"), "--journal", "campaign.db")
 
         def usual(*arguments: str) -> Timing:
-            return sorted(watch.process(sys.executable, *arguments) for _ in range(STARTS))[
-                STARTS // 2
-            ]
+            return median_low(watch.process(sys.executable, *arguments) for _ in range(STARTS))
 
         bare = usual("-c", "import pydantic")
         yield "start", "time, memory", "times the bare Python"
@@ -93,23 +104,39 @@ class Bench:
                 timing = watch.bot("run", "--models", self._models("mood"))
             yield shape.replace("x", " x "), timing, _pace(watch.folder / "campaign.db")
 
+    def small(self) -> Iterator[Row]:
+        yield from self._commands("startups", *(self._split("startups", s) for s in SPLITS))
+
+    def mood(self) -> Iterator[Row]:
+        yield from self._commands("mood", *(self._split("mood", split) for split in SPLITS))
+
     def tenfold(self) -> Iterator[Row]:
-        yield from self._large("tenfold", "writings")
+        yield from self._commands("tenfold", *(self._dealt("tenfold", split) for split in SPLITS))
 
     def threads(self) -> Iterator[Row]:
-        yield from self._large("threads", "discussions")
+        corpus = self._dealt("threads")
+        yield from self._commands("threads", corpus, corpus, "discussions")
 
     def presets(self) -> Iterator[Row]:
-        watch, test = self._watch("presets"), self._split("startups", "test")
-        yield "startups", "`train`", "`run`"
-        for preset in ("uned", "baselines", "strong", "uc3m"):
-            trained = watch.bot("train", self._split("startups", "train"), "--runs", preset)
+        watch = self._watch("presets")
+        train, test = (self._split("startups", split) for split in SPLITS)
+
+        def sample(*options: str) -> Timing:
+            with watch.serving(self._split("mood", "test")):
+                return watch.bot("run", "--max-rounds", SAMPLE_ROUNDS, *options)
+
+        sampled = f"`run` on a sample of mood: {SAMPLE_ROUNDS} rounds"
+        yield "startups", "`train`", "`run`", "`api.replay`", "`explain`", sampled
+        for preset in ("default", "uned", "baselines", "strong", "uc3m"):
+            timings = [watch.bot("train", train, "--runs", preset)]
             with watch.serving(test):
-                yield f"`{preset}`", trained, watch.bot("run")
-        with watch.serving(test):
-            described = "condition.description=contracts, patents, lawyers"
-            sample = watch.bot("run", "--runs", "zero-shot", "--set", described, "--max-rounds", 3)
-            yield "`zero-shot` (a sample of 3 rounds)", "", sample
+                timings.append(watch.bot("run"))
+            timings.append(watch.call(f"api.replay({str(test)!r})"))
+            timings.append(watch.bot("explain", _busiest(watch.folder / "campaign.db")))
+            yield f"`{preset}`", *timings, sample()
+        described = "condition.description=depression, anxiety, loneliness"
+        untrained = sample("--runs", "zero-shot", "--set", described)
+        yield "`zero-shot`", "", "", "", "", untrained
 
     def posts(self) -> Iterator[Row]:
         watch, edos = self._watch("posts"), self.data / "posts" / "edos.csv"
@@ -125,9 +152,10 @@ class Bench:
             labelled = watch.bot("posts", "label", path, f"shell-{path.name}")
             yield title, labelled, watch.call(call, "from erisk_bot import posts")
 
-    def _commands(self, name: str) -> Iterator[Row]:
+    def _commands(
+        self, name: str, train: Path, test: Path, feed: str = "writings"
+    ) -> Iterator[Row]:
         watch = self._watch(name)
-        train, test = self._split(name, "train"), self._split(name, "test")
         scorer = f"{Path(__file__).parent.parent / 'examples' / 'keywords.py'}:score"
 
         def both(command: str, *arguments: object) -> Row:
@@ -144,9 +172,11 @@ class Bench:
         tried = sum(run["tried"] for run in json.loads(tuning.output)["runs"])
         call = f"api.tune({str(train)!r}, scorer={scorer!r})"
         yield f"`tune` of a function ({tried:,} settings)", tuning, watch.call(call)
-        with watch.serving(test):
+        with watch.serving(test, feed):
+            floor = watch.yardstick("floor", feed)
+        with watch.serving(test, feed):
             checked, played = watch.bot("check"), watch.bot("run")
-        with watch.serving(test):
+        with watch.serving(test, feed):
             called = watch.call("api.run()")
         serving = f"{reading}; from erisk_bot.mock.server import MockServer"
         yield (
@@ -156,25 +186,13 @@ class Bench:
         )
         yield "`check`", checked, ""
         yield "`run`", played, called
+        yield "the floor", floor, ""
         yield both("status")
         yield both("evaluate", test)
         title, *timings = both("report", test)
         yield f"{title} ({(watch.folder / 'report.html').stat().st_size / 1e6:.1f} MB)", *timings
         yield both("explain", _busiest(watch.folder / "campaign.db"))
         yield both("export", "answers.parquet")
-
-    def _large(self, shape: str, feed: str) -> Iterator[Row]:
-        watch, corpus, models = self._watch(shape), self._dealt(shape), self._models("mood")
-        yield shape, "command line"
-        yield "`inspect`", watch.bot("inspect", corpus)
-        with watch.serving(corpus, feed):
-            yield "`run`", watch.bot("run", "--models", models)
-        yield "`serve`, until ready", watch.served
-        yield "`status`", watch.bot("status")
-        for command in ("evaluate", "report"):
-            yield f"`{command}`", watch.bot(command, corpus)
-        yield "`explain`", watch.bot("explain", _busiest(watch.folder / "campaign.db"))
-        yield "`replay`", watch.bot("replay", corpus, "--models", models)
 
     def _split(self, name: str, split: str) -> Path:
         return self.data / "corpora" / name / f"{split}.zip"
@@ -185,9 +203,9 @@ class Bench:
             self._setup.bot("train", corpus, "--runs", preset, "--models", models)
         return models
 
-    def _dealt(self, shape: str) -> Path:
-        if not ((folder := self.work / shape) / "risk_golden_truth.txt").exists():
-            self._setup.module("inputs", shape, self._split("mood", "test"), folder)
+    def _dealt(self, shape: str, split: str = "test") -> Path:
+        if not ((folder := self.work / f"{shape}-{split}") / "risk_golden_truth.txt").exists():
+            self._setup.module("inputs", shape, self._split("mood", split), folder)
         return folder
 
     @cached_property
@@ -211,6 +229,8 @@ def main(
     """Print a Markdown table for each part. Run nothing else meanwhile."""
     work.mkdir(parents=True, exist_ok=True)
     bench = Bench(data.resolve(), work.resolve())
+    if unknown := set(parts or ()) - set(PARTS):
+        raise typer.BadParameter(f"no part is named {min(unknown)}")
     for part in parts or PARTS:
         for number, row in enumerate(getattr(bench, part)()):
             print(f"| {' | '.join(map(str, row))} |", flush=True)
@@ -219,17 +239,13 @@ def main(
         print()
 
 
-def _reported(timing: Timing) -> Timing:
-    return timing._replace(seconds=json.loads(timing.output)["seconds"])
-
-
 def _query(journal: Path, statement: str) -> list[tuple[float, ...]]:
     with closing(sqlite3.connect(journal)) as db:
         return db.execute(statement).fetchall()
 
 
 def _answers(journal: Path) -> object:
-    return _query(journal, "SELECT decisions FROM answers ORDER BY round, run")
+    return _query(journal, "SELECT decisions, scores FROM answers ORDER BY round, run")
 
 
 def _busiest(journal: Path) -> object:

@@ -1,6 +1,8 @@
 """Timing one process at a time. This one stays small, since a child inherits its peak memory."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -33,7 +35,7 @@ class Timing(NamedTuple):
 
 
 class Stopwatch:
-    """Runs commands in a folder of their own, with the log in its `log.txt`."""
+    """Runs commands in a folder of their own, with the log in its `log.txt` and no cache."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -43,6 +45,7 @@ class Stopwatch:
         self.served = Timing(0, 0)
 
     def process(self, *command: object) -> Timing:
+        shutil.rmtree(self.folder / ".erisk-cache", ignore_errors=True)
         began, process = time.perf_counter(), self._start(*command)
         output = _output(process).read()
         timing = _ended(process, began)._replace(output=output)
@@ -56,13 +59,18 @@ class Stopwatch:
     def module(self, name: str, *arguments: object) -> Timing:
         return self.process(sys.executable, "-m", f"benchmarks.{name}", *arguments)
 
+    def yardstick(self, name: str, argument: object) -> Timing:
+        """It plays the server that is being served, and says itself what it timed."""
+        timing = self.module("yardsticks", name, self.env["ERISK_URL"], argument)
+        return timing._replace(seconds=json.loads(timing.output)["seconds"])
+
     def call(self, statement: str, imports: str = "") -> Timing:
         """Only the statement is timed, as in a notebook that has imported the package."""
         timing = self.process(sys.executable, "-c", CALL.format(imports, statement))
         return timing._replace(seconds=float(timing.output.split()[-1]))
 
     @contextmanager
-    def serving(self, corpus: Path, feed: str = "writings") -> Iterator[str]:
+    def serving(self, corpus: Path, feed: str = "writings") -> Iterator[None]:
         """A new campaign. Afterwards `served` has the server's time to start, and its memory."""
         for journal in self.folder.glob("campaign.db*"):
             journal.unlink()
@@ -71,7 +79,7 @@ class Stopwatch:
         try:
             url = _output(server).readline().split(" at ")[1].partition(";")[0]
             self.env["ERISK_URL"], ready = url, time.perf_counter() - began
-            yield url
+            yield
         finally:
             server.terminate()
             memory = _ended(server, began).megabytes

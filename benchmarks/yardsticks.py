@@ -1,6 +1,7 @@
-"""The two clients that ours is held against. Each plays a mock server, and prints what it timed.
+"""The clients that ours is held against. Each plays a mock server, and prints what it timed.
 
 python -m benchmarks.yardsticks floor URL FEED
+python -m benchmarks.yardsticks bare URL FEED
 python -m benchmarks.yardsticks plain URL TRAINING-CORPUS
 """
 
@@ -9,6 +10,9 @@ import random
 import sys
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -21,15 +25,26 @@ INDEXED_WRITINGS = 2000
 
 
 def floor(url: str, feed: str) -> dict[str, float]:
-    """Computes and stores nothing. Every user is in the first round, so one answer serves all."""
-    began, key = time.perf_counter(), "nick" if feed == "writings" else "targetSubject"
-    answer = b""
+    """Computes and stores nothing, with the HTTP library of the plain bot."""
     with httpx.Client(base_url=url, trust_env=False, timeout=None) as http:
-        while items := orjson.loads(http.get(f"/get{feed}/token").content):
-            answer = answer or _blank_answer([item[key] for item in items])
-            for run in range(RUNS):
-                http.post(f"/submit/token/{run}", content=answer).raise_for_status()
-    return {"seconds": time.perf_counter() - began}
+
+        def ask(method: str, path: str, body: bytes | None) -> bytes:
+            return http.request(method, path, content=body).raise_for_status().content
+
+        return _answer_blankly(ask, feed)
+
+
+def bare(url: str, feed: str) -> dict[str, float]:
+    """The floor without an HTTP library: nearly all of its time is the server's."""
+    with closing(HTTPConnection(url.removeprefix("http://"))) as http:
+
+        def ask(method: str, path: str, body: bytes | None) -> bytes:
+            http.request(method, path, body)
+            if (response := http.getresponse()).status != 200:
+                raise SystemExit(f"{path}: HTTP {response.status}")
+            return response.read()
+
+        return _answer_blankly(ask, feed)
 
 
 def plain(url: str, corpus: str) -> dict[str, float]:
@@ -78,9 +93,18 @@ def plain(url: str, corpus: str) -> dict[str, float]:
             seconds, timed = seconds + time.perf_counter() - began, timed + len(items)
 
 
-def _blank_answer(nicks: list[str]) -> bytes:
-    return orjson.dumps([{"nick": nick, "decision": 0, "score": 0.0} for nick in nicks])
+def _answer_blankly(ask: Callable[[str, str, bytes | None], bytes], feed: str) -> dict[str, float]:
+    """Every user is in the first round, so one answer serves all."""
+    began, key = time.perf_counter(), "nick" if feed == "writings" else "targetSubject"
+    answer = b""
+    while items := orjson.loads(ask("GET", f"/get{feed}/token", None)):
+        answer = answer or orjson.dumps(
+            [{"nick": item[key], "decision": 0, "score": 0.0} for item in items]
+        )
+        for run in range(RUNS):
+            ask("POST", f"/submit/token/{run}", answer)
+    return {"seconds": time.perf_counter() - began}
 
 
 if __name__ == "__main__":
-    print(json.dumps({"floor": floor, "plain": plain}[sys.argv[1]](*sys.argv[2:])))
+    print(json.dumps({"floor": floor, "bare": bare, "plain": plain}[sys.argv[1]](*sys.argv[2:])))
