@@ -1,6 +1,7 @@
 """HTTP to one server: each request has a deadline, and what goes wrong leaves as a `Fault`."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
@@ -18,6 +19,7 @@ LARGEST_REPLY = 200 * 2**20  # real rounds reach 10 MB
 LONGEST_RETRY_AFTER = 3600
 CONNECT_SECONDS = 10
 IDLE_SECONDS = 1  # a server that closed an idle connection under a POST would put it in doubt
+_LOSSES = aiohttp.ClientConnectionError, OSError
 
 
 class Fault(Exception):
@@ -63,16 +65,19 @@ class Transport:
                 _check_status(response)
                 return Reply(response.headers, await _body(response))
         except aiohttp.ClientConnectorError as error:
-            raise _unreachable(str(error)) from None
+            raise _unconnected(error.__cause__ or error) from None
         except aiohttp.ConnectionTimeoutError:
             raise _unreachable(f"none within {CONNECT_SECONDS} s") from None
         except aiohttp.ClientHttpProxyError as error:
             raise _unreachable(f"HTTP {error.status} from the proxy") from None
         except TimeoutError:
             raise Fault(f"no reply within {seconds:g} s") from None
+        except aiohttp.ClientPayloadError:
+            raise Fault("a reply that is cut off or damaged") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            advice = "check that ERISK_URL is a web server's, and its http or https"
-            raise Fault(f"a lost reply ({type(error).__name__})", advice=advice) from None
+            cause = "a lost reply" if isinstance(error, _LOSSES) else "a reply that is not HTTP"
+            advice = "check that ERISK_URL is a web server's, and whether it takes http or https"
+            raise Fault(f"{cause} ({type(error).__name__})", advice=advice) from None
 
     async def close(self) -> None:
         await self._session.close()
@@ -105,8 +110,16 @@ async def _notice_hang_ups() -> None:
     await asyncio.sleep(0)
 
 
-def _unreachable(cause: str) -> Fault:
-    advice = "check ERISK_URL and the network"
+def _unconnected(error: BaseException) -> Fault:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        advice = "if you trust the server, name its certificate in SSL_CERT_FILE"
+        return _unreachable(f"{error.reason}, {error.verify_message}", advice)
+    if isinstance(error, ssl.SSLError):
+        return _unreachable(f"TLS fails, {error.reason}", "check that the server takes https")
+    return _unreachable("refused" if isinstance(error, ConnectionRefusedError) else str(error))
+
+
+def _unreachable(cause: str, advice: str = "check ERISK_URL and the network") -> Fault:
     return Fault(f"no connection ({cause})", arrived=False, advice=advice)
 
 

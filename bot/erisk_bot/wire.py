@@ -78,8 +78,9 @@ def read_round(body: bytes, feed: Feed) -> Round | None:
             writings = [_from_discussion(d) for d in _DISCUSSIONS.validate_python(parse(body))]
     except ValidationError as error:
         problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise Malformed(f"JSON that is no round of {feed} ({place} {problem['msg']})") from None
+        steps = (f"item {s + 1}" if isinstance(s, int) else f"'{s}'" for s in problem["loc"])
+        cause = ": ".join([*steps, problem["msg"]])
+        raise Malformed(f"JSON that is no round of {feed} ({cause})") from None
     if not writings:
         return None
     by_nick = {writing.nick: writing for writing in writings}

@@ -11,6 +11,7 @@ from erisk_bot.campaign.options import Options
 from erisk_bot.exits import Exit
 from erisk_bot.journal.writer import Journal
 from erisk_bot.mock.behaviour import Behaviour, Mishap
+from erisk_bot.mock.rules import MockCampaign
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
 from erisk_runs.models import current_version
@@ -195,3 +196,17 @@ def test_one_fault_does_not_hide_that_an_ended_campaign_goes_on(begun, journal):
     begun.faults._next_mishap = lambda method: next(mishaps, None)
     assert api.run(settings=settings_for(begun)) is Exit.FINISHED
     assert begun.campaign.finished
+
+
+def test_a_finished_journal_stays_finished_when_it_meets_a_new_campaign(begun, users):
+    api.run(settings=settings_for(begun))
+    begun.campaign = MockCampaign(users, begun.behaviour)
+    refused(begun, "holds a finished campaign, and the server went back")
+    assert api.status()["state"] == "finished"
+
+
+def test_the_tables_of_an_unfinished_campaign_say_so(begun, users, capsys):
+    api.report(users, latex="tables.tex")
+    caveat = "has not finished; this is how it stood at round 1."
+    assert caveat in capsys.readouterr().err
+    assert Path("tables.tex").read_text().count(caveat) == 4

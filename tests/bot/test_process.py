@@ -100,7 +100,9 @@ def test_the_first_signal_waits_for_a_post_and_the_second_does_not(users, runs):
         assert process.poll() is None
         assert status("held_answers") == ["r0", "r1", "r2", "r3", "r4"]
         process.terminate()
-        assert finish(process)[0] == Exit.STOPPED
+        code, _, log = finish(process)
+        assert code == Exit.STOPPED
+        assert "stopping after this POST" in log
 
 
 @posix

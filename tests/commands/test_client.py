@@ -181,3 +181,16 @@ def test_an_echoed_token_reaches_no_message_or_log(web, status, caplog):
     with caplog.at_level(logging.DEBUG), pytest.raises(Fault) as fault:
         web.ask()
     assert "s3cret" not in fault.value.explained("url") + caplog.text
+
+
+def test_https_to_a_plain_server_is_named(web):
+    web.scheme = "https"
+    with pytest.raises(Fault, match="TLS fails") as fault:
+        web.ask()
+    assert (fault.value.advice, fault.value.arrived) == ("check that the server takes https", False)
+
+
+def test_a_reply_that_is_cut_off_is_named(web):
+    web.reply = 200, {"content-length": "99"}, b"[]"
+    with pytest.raises(Fault, match="cut off"):
+        web.ask()

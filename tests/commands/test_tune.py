@@ -96,3 +96,10 @@ def test_a_table_from_a_spreadsheet():
 def test_bad_tables(row, message):
     with pytest.raises(InputError, match=rf"scores\.csv.*{message}"):
         scores_in(f"nick,round,score\na,0,1\nb,0,0\n{row}\n")
+
+
+def test_runs_that_would_waste_a_place_are_named(cli):
+    Path("flat.py").write_text("def score(writings): return [min(w.number, 1) for w in writings]")
+    line = "tune train.jsonl --policy threshold --metric f1 --metric latency_f1 --scorer"
+    assert "flat-f1 alerts on every user" in cli(f"{line} flat.py:score").err
+    assert "same alerts as gloom-f1" in cli(f"{line} gloom.py:score").err

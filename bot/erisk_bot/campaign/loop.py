@@ -65,6 +65,7 @@ class Campaign:
             try:
                 with self._brake.fitted():
                     if self._journal.fact("finished") and not await self._reopened():
+                        log.info("this journal's campaign had ended already; nothing was played")
                         return Exit.FINISHED
                     self._start()
                     ending = await self._play_rounds()
@@ -93,10 +94,14 @@ class Campaign:
         """Whether a server that had ended the campaign offers a round after all."""
         for attempt in range(ASKINGS_AFTER_THE_END):
             try:
-                return await self._client.get_round() is not None
+                round = await self._client.get_round()
             except Fault as fault:
                 log.warning("cannot ask whether the ended campaign goes on", cause=str(fault))
                 await self._brake.sleep(backoff(self._backoff, attempt - 1))
+                continue
+            if round and (refusal := out_of_step(round.number, self._last, self._options)):
+                raise InputError(f"{self._journal.path} holds a finished campaign, and {refusal}")
+            return round is not None
         return False
 
     async def _play_rounds(self) -> Exit:

@@ -5,7 +5,11 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import structlog
+
 LONGEST_WAIT = 60  # times the first
+
+log = structlog.get_logger()
 
 
 def backoff(first: float, failures: int, at_least: float = 0) -> float:
@@ -55,5 +59,7 @@ class Brake:
         await asyncio.sleep(seconds)
 
     def _cancel(self) -> None:
-        if self._task and not self._held:
+        if self._held:
+            log.warning("stopping after this POST; to stop now would leave its answer in doubt")
+        elif self._task:
             self._task.cancel()

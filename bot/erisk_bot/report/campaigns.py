@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import structlog
 
 from erisk_bot.journal.reader import JournalReader
 from erisk_runs import InputError, Writing
@@ -15,6 +16,8 @@ from erisk_runs.stage import Floats, Ints
 
 SNAPSHOTS = 120  # rounds whose scores are kept, spaced evenly on a logarithmic axis
 EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm")
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,12 @@ class Campaign:
         return "finished campaign" if self.finished else "unfinished campaign"
 
     @property
+    def caveat(self) -> str:
+        if self.finished or not self.entry["server"]:
+            return ""
+        return f"{self.name} has not finished; this is how it stood at round {self.numbers[-1]}."
+
+    @property
     def deciding(self) -> Floats:
         """Seconds from each round's arrival until its answers were stored."""
         return self.committed - self.received
@@ -63,6 +72,8 @@ def read_campaigns(
     for path, name in zip(paths, names, strict=True):
         with JournalReader.open(path) as journal:
             campaigns.append(_read(journal, name, ranks_at, with_writings))
+        if caveat := campaigns[-1].caveat:
+            log.warning(caveat)
     return campaigns
 
 

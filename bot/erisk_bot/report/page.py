@@ -57,8 +57,8 @@ def _notices(campaigns: Sequence[Campaign], results: Sequence[Result]) -> Iterat
         yield "Without the truth there are no metrics: this is what the runs have done."
     for campaign in campaigns:
         name, events = campaign.name, campaign.events
-        if campaign.entry["server"] and not campaign.finished:
-            yield f"{name} has not finished; this is how it stood at round {campaign.numbers[-1]}."
+        if campaign.caveat:
+            yield campaign.caveat
         if labelled and (absent := len(results[0].nicks) - len(campaign.record.nicks)):
             yield (
                 f"{name} never met {counted(absent, 'user')} of the truth. "

@@ -24,7 +24,12 @@ def tables_of(results: Sequence[Result], offset: int) -> list[Table]:
     tables = [_alerts(results, offset)]
     if results[0].positive is not None:
         tables = [_decisions(results, offset), *tables, _rankings(results), _differences(results)]
-    return [table for table in tables if table.rows and table.columns]
+    caveats = dict.fromkeys(result.campaign.caveat for result in results)
+    return [
+        replace(table, caption=" ".join(filter(None, [*caveats, table.caption])))
+        for table in tables
+        if table.rows and table.columns
+    ]
 
 
 def _decisions(results: Sequence[Result], offset: int) -> Table:
