@@ -12,7 +12,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 32))
+CORES = min(os.cpu_count() or 1, 32)
+_threads = ThreadPoolExecutor(CORES)
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

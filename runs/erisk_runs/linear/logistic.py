@@ -10,6 +10,7 @@ def fit_logistic(
 ) -> Floats:
     """Minimise the log loss plus an L2 penalty. `rising` keeps every coefficient above zero."""
     from scipy.optimize import minimize
+    from threadpoolctl import threadpool_limits
 
     def loss(model: Floats) -> tuple[float, Floats]:
         logits, slopes = apply(model, features), model[:-1]
@@ -21,9 +22,9 @@ def fit_logistic(
     bounds = [(1e-3, None)] * width + [(None, None)] if rising else None
     options = {"maxiter": 50, "ftol": 1e-7}
     start = np.zeros(width + 1)
-    return np.asarray(
-        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
-    )
+    with threadpool_limits(1, "blas"):  # numpy's and scipy's idle threads spin against each other
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.asarray(found.x)
 
 
 def apply(model: Floats, features: Output) -> Floats:

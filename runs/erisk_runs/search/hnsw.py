@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import usearch.index
 
+from erisk_runs.parallel import CORES
 from erisk_runs.search.exact import completed
 from erisk_runs.search.index import Index
 from erisk_runs.stage import Floats, Ints
@@ -32,7 +33,7 @@ class Hnsw(Index):
 
     def candidates(self, queries: Floats, k: int, effort: int) -> Ints:
         self._graph.expansion_search = effort
-        found = self._graph.search(queries, k, threads=1)
+        found = self._graph.search(queries, k, threads=min(CORES, 1 + len(queries) // 32))
         counts = found.counts if len(queries) > 1 else np.array([len(found)])
         items = np.resize(found.keys, (len(queries), k)).astype(np.int64)
         return completed(items, counts < k, queries, self.vectors)
