@@ -41,7 +41,7 @@ class Exemplars(Voting):
     titled: bool = True  # keep only the writings that open a thread
     relabel: bool = True
     triplets: bool = True
-    dimensions: int = Field(12, ge=2)  # longer vectors score no better, and slow Annoy
+    dimensions: int = Field(12, ge=2)  # 32 score the same within noise, and slow Annoy
     margin: float = Field(0.1, gt=0, le=2)
     steps: int = Field(200, ge=1, le=100_000)
     _bank: Bank
