@@ -110,13 +110,6 @@ class Bench:
     def mood(self) -> Iterator[Row]:
         yield from self._commands("mood", *(self._split("mood", split) for split in SPLITS))
 
-    def tenfold(self) -> Iterator[Row]:
-        yield from self._commands("tenfold", *(self._dealt("tenfold", split) for split in SPLITS))
-
-    def threads(self) -> Iterator[Row]:
-        corpus = self._dealt("threads")
-        yield from self._commands("threads", corpus, corpus, "discussions")
-
     def presets(self) -> Iterator[Row]:
         watch = self._watch("presets")
         train, test = (self._split("startups", split) for split in SPLITS)
@@ -151,6 +144,13 @@ class Bench:
             call = f"posts.label({str(path)!r}, 'python-{path.name}')"
             labelled = watch.bot("posts", "label", path, f"shell-{path.name}")
             yield title, labelled, watch.call(call, "from erisk_bot import posts")
+
+    def threads(self) -> Iterator[Row]:
+        corpus = self._dealt("threads")
+        yield from self._commands("threads", corpus, corpus, "discussions")
+
+    def tenfold(self) -> Iterator[Row]:
+        yield from self._commands("tenfold", *(self._dealt("tenfold", split) for split in SPLITS))
 
     def _commands(
         self, name: str, train: Path, test: Path, feed: str = "writings"

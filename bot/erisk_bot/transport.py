@@ -5,7 +5,7 @@ import ssl
 import time
 from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
@@ -47,6 +47,7 @@ class Transport:
 
     def __init__(self, base_url: str, use_proxy: bool) -> None:
         self._base = URL(base_url)
+        self._url = cache(partial(self._base.joinpath, encoded=True))
         self._proxy = _proxy_for(self._base) if use_proxy else None
 
     async def request(self, path: str, seconds: float, answer: bytes | None = None) -> Reply:
@@ -57,7 +58,7 @@ class Transport:
                 asyncio.timeout(seconds),
                 self._session.request(
                     "GET" if answer is None else "POST",
-                    URL(f"{str(self._base).rstrip('/')}/{path}", encoded=True),
+                    self._url(path),
                     data=answer and aiohttp.BytesPayload(answer, content_type="application/json"),
                     allow_redirects=False,
                 ) as response,

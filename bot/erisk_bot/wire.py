@@ -97,21 +97,31 @@ def write_round(round: Round, feed: Feed) -> bytes:
 
 
 class AnswerWriter:
-    """Spells answers. What stands before each score is spelt once for a user, not in each round."""
+    """Spells answers. What stands before each score is spelt anew only when a decision changes."""
 
     def __init__(self) -> None:
         self._heads = np.empty((0, 2), dtype=object)  # by user and decision
+        self._spelt: dict[int, tuple[bytes, list[bytes]]] = {}  # by run, for its last decisions
 
     def write(self, answers: Answers, run: int) -> bytes:
         """The users must begin with those of the earlier calls."""
+        decisions = answers.decisions[run].tobytes()
+        if run not in self._spelt or self._spelt[run][0] != decisions:
+            self._spelt[run] = decisions, self._around_scores(answers, run)
+        parts = self._spelt[run][1]
+        parts[1::2] = _spelt_scores(answers.scores[run].tobytes())
+        return b"".join(parts)
+
+    def _around_scores(self, answers: Answers, run: int) -> list[bytes]:
+        """The answer's parts, with every other one left for a score."""
         if newcomers := answers.nicks[len(self._heads) :]:
             head = b'},{"nick":%b,"decision":%d,"score":'
             heads = [[head % (orjson.dumps(nick), d) for d in (0, 1)] for nick in newcomers]
             self._heads = np.vstack([self._heads, np.array(heads, dtype=object)])
-        parts = [b""] * (2 * len(answers.nicks))
-        parts[::2] = np.where(answers.decisions[run], self._heads[:, 1], self._heads[:, 0]).tolist()
-        parts[1::2] = _spelt_scores(answers.scores[run].tobytes())
-        return b"[%b}]" % b"".join(parts)[2:]
+        parts = [b"}]"] * (2 * len(answers.nicks) + 1)
+        parts[:-1:2] = np.where(answers.decisions[run], self._heads[:, 1], self._heads[:, 0])
+        parts[0] = b"[" + parts[0].removeprefix(b"},")
+        return parts
 
 
 @lru_cache(1)  # runs that share a scorer often share their scores

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import InputError
-from erisk_runs.stage import Batch, Floats, Output, Stage, Step, scores_of
+from erisk_runs.stage import Batch, Floats, Output, Stage, Step, as_table, scores_of
 
 LONGEST_WINDOW = 10_000
 
@@ -69,7 +69,7 @@ class SignalPolicy(Policy):
     def step(self, batch: Batch) -> Step:
         size = 1 + self.width
         rows = [s if s and len(s) == size else _resized(s, size) for s in batch.states]
-        state = np.array(rows, dtype=float)
+        state = as_table(rows)
         signal, ranks = self.advance(state, batch.inputs[0], batch.resting)
         return Step(np.column_stack([signal >= _set(self.threshold), ranks]), state.tolist())
 

@@ -67,6 +67,15 @@ def test_what_is_no_round_is_refused_and_not_quoted(body):
     assert "private" not in str(refusal.value)
 
 
+def test_one_writer_follows_new_alerts_scores_and_users():
+    writer = wire.AnswerWriter()
+    for decisions, scores in [([0], [1]), ([0], [2]), ([1], [2]), ([1, 0], [2, 3])]:
+        nicks = ["a", "b"][: len(scores)]
+        answers = Answers(nicks, np.array([decisions], bool), np.array([scores], float))
+        rows = [tuple(row.values()) for row in json.loads(writer.write(answers, 0))]
+        assert rows == list(zip(nicks, decisions, scores, strict=True))
+
+
 def test_an_answer_has_whole_decisions_and_exact_scores():
     answers = Answers(['a",', "é"], np.array([[True, False]]), np.array([[0.1 + 0.2, -1e-300]]))
     rows = json.loads(wire.AnswerWriter().write(answers, 0))

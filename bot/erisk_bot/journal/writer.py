@@ -59,7 +59,7 @@ class Journal(JournalReader):
         """Store a round's writings, the users' new states and all the answers, or nothing."""
         places, now = self._with_newcomers(outcome.answers), time.time()
         newcomers = outcome.answers.nicks[len(self._places) :]
-        states = {nick: outcome.states.get(nick, {}) for nick in [*newcomers, *outcome.states]}
+        states: dict[str, Any] = {**{nick: {} for nick in newcomers}, **outcome.states}
         self._write(
             (schema.rounds, [(number, len(outcome.writings), received_at, now)]),
             (schema.writings, [_writing_row(number, writing) for writing in outcome.writings]),

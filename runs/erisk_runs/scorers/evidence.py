@@ -14,7 +14,7 @@ from erisk_runs.linear.examples import as_histories, as_writings
 from erisk_runs.linear.logistic import apply, fit_logistic, log_loss, sigmoid
 from erisk_runs.linear.scorer import Arrays, Learner
 from erisk_runs.progress import track
-from erisk_runs.stage import Batch, Bools, Floats, Ints, Output, Stage, Step, scores_of
+from erisk_runs.stage import Batch, Bools, Floats, Ints, Output, Stage, Step, as_table, scores_of
 from erisk_runs.training import Training
 
 SURE = 3  # log-odds at which a writing counts as half a sure sign
@@ -33,7 +33,7 @@ class Evidence(Learner):
         return True
 
     def step(self, batch: Batch) -> Step:
-        arrays, sums = self._arrays, np.array([state or START for state in batch.states])
+        arrays, sums = self._arrays, as_table([state or START for state in batch.states])
         sums = _add(sums, _terms(_table(batch.inputs), arrays) - arrays["usual"])
         return Step(apply(arrays["model"], _features(sums)), sums.tolist())
 
