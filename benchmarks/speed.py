@@ -1,6 +1,7 @@
 """Time and peak memory of every command, beside its yardsticks: python -m benchmarks.speed"""
 
 import csv
+import hashlib
 import json
 import sqlite3
 import sys
@@ -244,8 +245,13 @@ def _query(journal: Path, statement: str) -> list[tuple[float, ...]]:
         return db.execute(statement).fetchall()
 
 
-def _answers(journal: Path) -> object:
-    return _query(journal, "SELECT decisions, scores FROM answers ORDER BY round, run")
+def _answers(journal: Path) -> str:
+    """A digest, made row by row: every later child would inherit this process's peak memory."""
+    digest = hashlib.sha256()
+    with closing(sqlite3.connect(journal)) as db:
+        for row in db.execute("SELECT decisions, scores FROM answers ORDER BY round, run"):
+            digest.update(b"".join(row))
+    return digest.hexdigest()
 
 
 def _busiest(journal: Path) -> object:
