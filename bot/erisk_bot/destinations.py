@@ -1,11 +1,11 @@
 """Where results may be written: never over a journal or over labels."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from erisk_bot.corpus import read_truth
+from erisk_bot.files import writing
 from erisk_bot.journal.files import ENDINGS, is_database
 from erisk_runs import InputError
 
@@ -13,7 +13,7 @@ from erisk_runs import InputError
 def check_destination(path: Path) -> None:
     """Other commands take the truth where these take a file to write, as in `export truth.csv`."""
     place = Path(os.path.realpath(path))
-    with _naming(path):
+    with writing(path):
         if place.is_dir():
             raise InputError(f"{path} is a folder; name a file to write")
         if any(is_database(Path(str(place).removesuffix(e))) for e in (*ENDINGS, ".lock")):
@@ -29,10 +29,10 @@ def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
         if places.count(place) > 1:
             raise InputError(f"{path} is named for two of the report's files")
         check_destination(path)
-        with _naming(path):
+        with writing(path):
             place.parent.mkdir(parents=True, exist_ok=True)
     for path, content in files:
-        with _naming(path), path.open("wb") as file:
+        with writing(path), path.open("wb") as file:
             if path == private and path.is_file():
                 path.chmod(0o600)
             file.write(content)
@@ -43,13 +43,3 @@ def _holds_labels(path: Path) -> bool:
         return path.is_file() and bool(read_truth(path))
     except InputError:
         return False
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileExistsError as error:
-        raise InputError(f"cannot write {path}: {error.filename} is not a folder") from None
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -9,15 +9,14 @@ from erisk_bot import logs
 from erisk_bot.entry import Entry
 from erisk_bot.journal.writer import Journal
 from erisk_runs import User
-from erisk_runs.evaluation import outcomes_of
+from erisk_runs.evaluation import outcomes_of, round_count
 from erisk_runs.heap import rare_collections
 
 
 @rare_collections()
 def replay(entry: Entry, users: Sequence[User], path: Path, rounds: int | None = None) -> None:
-    longest = max(len(user.writings) for user in users)
     with Journal.for_replay(path) as journal:
-        journal.set_facts(entry=entry.facts(path), expected_rounds=min(rounds or longest, longest))
+        journal.set_facts(entry=entry.facts(path), expected_rounds=round_count(users, rounds))
         began = time.time()
         for number, outcome in enumerate(outcomes_of(entry.runs, users, rounds)):
             journal.commit_round(number, outcome, began)

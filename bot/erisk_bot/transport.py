@@ -43,7 +43,7 @@ class Reply(NamedTuple):
 
 
 class Transport:
-    """On aiohttp, which takes a quarter of httpx's time for a request and never repeats a POST."""
+    """On aiohttp, which takes less time for a request than httpx, and never repeats a POST."""
 
     def __init__(self, base_url: str, use_proxy: bool) -> None:
         self._base = URL(base_url)

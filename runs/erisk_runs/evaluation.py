@@ -51,10 +51,14 @@ def rounds_of(users: Sequence[User]) -> Iterator[list[Writing]]:
         number += 1
 
 
+def round_count(users: Sequence[User], most: int | None) -> int:
+    longest = max(len(user.writings) for user in users)
+    return min(most or longest, longest)
+
+
 def outcomes_of(runs: Runs, users: Sequence[User], rounds: int | None = None) -> Iterator[Outcome]:
     """A corpus played round by round, to its end or for so many rounds."""
-    longest = max(len(user.writings) for user in users)
-    count, engine = min(rounds or longest, longest), Engine(runs)
+    count, engine = round_count(users, rounds), Engine(runs)
     for number, writings in enumerate(track(islice(rounds_of(users), count), "rounds", count)):
         try:
             outcome = engine.play(writings)

@@ -21,7 +21,10 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """For a small product: BLAS's other threads would spin on after it, and hold the cores."""
+    """For a small product: BLAS's other threads would spin on after it, and hold the cores.
+
+    It is cheap enough for every round, as it knows only the libraries loaded before its first call.
+    """
     limit: AbstractContextManager[object] = _blas().limit(limits=1)
     return limit
 

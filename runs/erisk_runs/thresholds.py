@@ -24,9 +24,9 @@ def best_thresholds(signal: Floats, cohort: Cohort, goals: Sequence[Goal]) -> It
     thresholds = _candidates(signal, cohort)
     delays = cohort.delays(signal, thresholds)
     metrics = decision_metrics(delays, cohort.positive)
+    best_f1 = float(metrics["f1"].max())
     for goal in goals:
-        reach = _reach(goal, float(metrics["f1"].max()))
-        pick, smooth = best_stretch(merit(goal, metrics), reach * len(thresholds))
+        pick, smooth = best_stretch(merit(goal, metrics), _reach(goal, best_f1) * len(thresholds))
         yield Choice(float(thresholds[pick]), float(smooth[pick]), delays[pick], len(thresholds))
 
 

@@ -27,7 +27,7 @@ class Journal(JournalReader):
     def __init__(self, path: Path, connection: Connection) -> None:
         super().__init__(path, connection)
         self._places = {nick: place for place, nick in enumerate(self.nicks())}
-        # SQLAlchemy's own transactions would double the time of the seven in each round.
+        # SQLAlchemy's own transactions add much to the seven small ones of each round.
         self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
 
     @classmethod
