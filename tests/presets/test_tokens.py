@@ -9,24 +9,27 @@ from erisk_runs import Writing
 from erisk_runs.encoders.tokens import Tokens
 from erisk_runs.stage import Batch
 
-PARTS = [*"abAÉ=\u0338.,'/-^\\[]<>中🙂", " ", "don't", "[SEP]", "<a-b>", "a" * 101]
+PARTS = [*"abAÉ=\u0338.,'/-^\\[]<>中🙂 \n\xa0\x1c\0", "don't", "[SEP]", "<A-b>", "a" * 101]
 
 
-@pytest.fixture(scope="module", params=["bert", "bytes"])
+@pytest.fixture(scope="module", params=["uncased", "cased", "added word", "bytes"])
 def tokenizer_and_stage(request, tmp_path_factory):
-    if request.param == "bert":
-        tokenizer = Tokenizer(models.WordPiece())
-        tokenizer.normalizer = normalizers.BertNormalizer()
-        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        trainer = trainers.WordPieceTrainer(special_tokens=["[UNK]", "[SEP]", "<a-b>"])
-    else:
+    if request.param == "bytes":
         tokenizer = Tokenizer(models.BPE())
         tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel()
         trainer = trainers.BpeTrainer()
+    else:
+        tokenizer = Tokenizer(models.WordPiece())
+        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=request.param != "cased")
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        trainer = trainers.WordPieceTrainer(special_tokens=["[UNK]", "[SEP]"])
     tokenizer.train_from_iterator(["".join(PARTS), *PARTS], trainer)
+    if request.param == "added word":
+        tokenizer.add_tokens(["<A-b>"])
     folder, stage = tmp_path_factory.mktemp("tokens"), Tokens()
     tokenizer.save(str(folder / "tokenizer.json"))
     stage.load(folder)
+    tokenizer.encode_special_tokens = True  # a writing's "[SEP]" is text
     return tokenizer, stage
 
 
@@ -34,7 +37,7 @@ def tokenizer_and_stage(request, tmp_path_factory):
 @given(parts=st.lists(st.sampled_from(PARTS)))
 def test_remembered_words_count_as_the_tokenizer_does(tokenizer_and_stage, parts):
     tokenizer, stage = tokenizer_and_stage
-    text = " ".join("".join(parts).split())
+    text = "".join(parts)
     counts = stage.step(Batch([Writing("a", 0, text=text)])).output
-    true = Counter(tokenizer.encode(text and f" {text}").ids)
+    true = Counter(tokenizer.encode("".join(f" {word}" for word in text.split())).ids)
     assert dict(zip(counts.indices, counts.data, strict=True)) == true
