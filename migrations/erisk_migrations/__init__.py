@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # `status` reads HEAD, and must start quickly
     from sqlalchemy import Connection
 
-HEAD = "1"  # the newest revision, so that an up-to-date journal opens without loading Alembic
+HEAD = "2"  # the newest revision, so that an up-to-date journal opens without loading Alembic
 
 
 def upgrade(connection: "Connection") -> None:

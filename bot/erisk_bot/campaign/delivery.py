@@ -56,6 +56,11 @@ class Delivery:
             self._tries[row.run], self._done[row.run] = row.tries, bool(row.done) and not resend
 
     @property
+    def first_tries(self) -> list[int]:
+        """What is recorded before a new round's first POST, and so can go in with the round."""
+        return [int(run == 0) for run in self._runs]
+
+    @property
     def untried(self) -> list[int]:
         return [run for run in self._runs if not self._tries[run]]
 

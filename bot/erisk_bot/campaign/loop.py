@@ -148,7 +148,8 @@ class Campaign:
         facts: dict[str, Any] = {"expected_rounds": self._client.expected_rounds}
         if self._last is None:
             facts["entry"] = self._entry.facts(self._journal.path, self._client.settings)
-        self._journal.commit_round(round.number, outcome, received_at, facts)
+        tries = self._delivery.first_tries
+        self._journal.commit_round(round.number, outcome, received_at, facts, tries)
         self._checkpoint("committed")
         self._engine.adopt(outcome)
         self._last = round.number

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,7 +63,7 @@ class JournalReader:
         ]
 
     def deliveries(self, since: int) -> Sequence[Any]:
-        """Rows of round, run, tries and done. A round with nothing tried has none."""
+        """Rows of round, run, tries and done. A replay has none."""
         return self._rows(select(schema.deliveries).where(schema.deliveries.c.round >= since))
 
     def nicks(self) -> list[str]:
@@ -71,7 +71,8 @@ class JournalReader:
         return [row.nick for row in self._rows(query)]
 
     def states(self) -> dict[str, dict[str, State]]:
-        return {row.nick: orjson.loads(row.state) for row in self._rows(select(schema.users))}
+        resting = {row.nick: orjson.loads(row.state) for row in self._rows(select(schema.users))}
+        return resting | self._active_states()
 
     def answers(self, since: int | None = None) -> Iterator[tuple[int, Answers]]:
         """Each round's number and answers."""
@@ -79,7 +80,9 @@ class JournalReader:
         query = select(schema.answers).order_by(schema.answers.c.round, schema.answers.c.run)
         for number, group in groupby(self._paged(query, schema.answers, since), lambda r: r.round):
             rows = list(group)
-            scores = np.stack([np.frombuffer(row.scores, "<f8") for row in rows])
+            stored: list[bytes] = [row.scores for row in rows]
+            packed = accumulate(stored, lambda before, own: own or before)
+            scores = np.stack([np.frombuffer(run, "<f8") for run in packed])
             bits = np.stack([np.frombuffer(row.decisions, np.uint8) for row in rows])
             count = scores.shape[1]
             if count != len(nicks):
@@ -108,6 +111,10 @@ class JournalReader:
             same = writing.number == len(history)
             history.append(writing if same else replace(writing, number=len(history)))
         return [User(nick, None, tuple(histories[nick])) for nick in sorted(histories)]
+
+    def _active_states(self) -> dict[str, dict[str, State]]:
+        rows = self._rows(select(schema.active.c.states))
+        return orjson.loads(rows[0].states) if rows else {}
 
     def _paged(self, query: Select[Any], table: Table, since: int | None) -> Iterator[Any]:
         played = select(schema.rounds.c.number).order_by(schema.rounds.c.number)

@@ -17,6 +17,14 @@ users = Table(
     Column("nick", Text, nullable=False),
     Column("state", LargeBinary, nullable=False),  # JSON by stage, score buffers included
 )
+# The states of the last round's writers, which outdate theirs in `users`. Writing one row takes a
+# fraction of the time of one for each user.
+active = Table(
+    "active",
+    metadata,
+    Column("id", Integer, primary_key=True),  # always 0
+    Column("states", LargeBinary, nullable=False),  # JSON by nick
+)
 rounds = Table(
     "rounds",
     metadata,
@@ -41,7 +49,8 @@ answers = Table(
     Column("round", Integer, primary_key=True),
     Column("run", Integer, primary_key=True),
     Column("decisions", LargeBinary, nullable=False),  # a bit for each user so far
-    Column("scores", LargeBinary, nullable=False),  # a little-endian float64 for each
+    # A little-endian float64 for each, or nothing if they are those of the run before.
+    Column("scores", LargeBinary, nullable=False),
 )
 deliveries = Table(
     "deliveries",

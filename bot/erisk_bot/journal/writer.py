@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -21,13 +22,16 @@ from erisk_runs import InputError, Writing
 from erisk_runs.engine import Answers, Outcome
 
 Rows = Sequence[tuple[Any, ...]]  # values in the order of a table's columns
+LARGEST_ROW = 10**8  # bytes of states; SQLite takes no more than 10**9
 
 
 class Journal(JournalReader):
     def __init__(self, path: Path, connection: Connection) -> None:
         super().__init__(path, connection)
         self._places = {nick: place for place, nick in enumerate(self.nicks())}
-        # SQLAlchemy's own transactions add much to the seven small ones of each round.
+        self._active = self._active_states()
+        self._marks: Rows = []  # the deliveries last written
+        # SQLAlchemy's own transactions add much to the six small ones of each round.
         self._driver = cast(sqlite3.Connection, connection.connection.driver_connection)
 
     @classmethod
@@ -54,21 +58,35 @@ class Journal(JournalReader):
                 yield cls(path, connection)
 
     def commit_round(
-        self, number: int, outcome: Outcome, received_at: float, facts: Mapping[str, Any] = {}
+        self,
+        number: int,
+        outcome: Outcome,
+        received_at: float,
+        facts: Mapping[str, Any] = {},
+        tries: Sequence[int] = (),
     ) -> None:
-        """Store a round's writings, the users' new states and all the answers, or nothing."""
+        """Store a round's writings, the users' new states and all the answers, or nothing.
+
+        `tries` are the first marks of its delivery, which then need no transaction of their own.
+        """
         places, now = self._with_newcomers(outcome.answers), time.time()
-        newcomers = outcome.answers.nicks[len(self._places) :]
-        states: dict[str, Any] = {**{nick: {} for nick in newcomers}, **outcome.states}
+        resting: dict[str, Any] = {nick: {} for nick in outcome.answers.nicks[len(self._places) :]}
+        resting |= {nick: self._active[nick] for nick in self._active.keys() - outcome.states}
+        active, packed = outcome.states, orjson.dumps(outcome.states)
+        if len(packed) > LARGEST_ROW:
+            resting, active, packed = resting | active, {}, b"{}"
+        marks = _delivery_rows(number, tries, [False] * len(tries))
         self._write(
             (schema.rounds, [(number, len(outcome.writings), received_at, now)]),
-            (schema.writings, [_writing_row(number, writing) for writing in outcome.writings]),
-            (schema.users, [(places[n], n, orjson.dumps(state)) for n, state in states.items()]),
+            (schema.writings, _writing_rows(number, outcome.writings)),
+            (schema.users, [(places[n], n, orjson.dumps(state)) for n, state in resting.items()]),
+            (schema.active, [(0, packed)]),
             (schema.answers, _answer_rows(number, outcome.answers)),
+            (schema.deliveries, marks),
             (schema.events, [_event_row("skip", number, s._asdict()) for s in outcome.skips]),
             (schema.facts, _fact_rows(facts)),
         )
-        self._places = places
+        self._places, self._active, self._marks = places, active, marks
 
     def widen_answers(self, number: int, answers: Answers) -> None:
         """Store the last round's answers again, with users added at their end."""
@@ -79,8 +97,9 @@ class Journal(JournalReader):
 
     def mark_deliveries(self, number: int, tries: Sequence[int], done: Sequence[bool]) -> None:
         """How often each run's answer was tried, and whether the server took it."""
-        rows = [(number, run, *marks) for run, marks in enumerate(zip(tries, done, strict=True))]
-        self._write((schema.deliveries, rows))
+        marks = _delivery_rows(number, tries, done)
+        self._write((schema.deliveries, [row for row in marks if row not in self._marks]))
+        self._marks = marks
 
     def set_facts(self, **facts: Any) -> None:
         self._write((schema.facts, _fact_rows(facts)))
@@ -109,14 +128,25 @@ def _upsert(table: Table) -> str:
     return str(insert(table).prefix_with("OR REPLACE").compile(dialect=sqlite.dialect()))
 
 
-def _writing_row(number: int, w: Writing) -> tuple[Any, ...]:
-    thread = w.thread and orjson.dumps(w.thread)
-    return number, w.nick, w.date and w.date.isoformat(), w.title, w.text, thread
+def _writing_rows(number: int, writings: Sequence[Writing]) -> Rows:
+    dates = orjson.loads(orjson.dumps([w.date for w in writings]))  # isoformat() is much slower
+    return [
+        (number, w.nick, date, w.title, w.text, w.thread and orjson.dumps(w.thread))
+        for w, date in zip(writings, dates, strict=True)
+    ]
 
 
 def _answer_rows(number: int, answers: Answers) -> Rows:
-    packed = zip(np.packbits(answers.decisions, axis=1), answers.scores.astype("<f8"), strict=True)
-    return [(number, run, d.tobytes(), s.tobytes()) for run, (d, s) in enumerate(packed)]
+    decisions = np.packbits(answers.decisions, axis=1)
+    scores = [run.tobytes() for run in answers.scores.astype("<f8")]
+    return [
+        (number, run, decisions[run].tobytes(), b"" if own == before else own)
+        for run, (before, own) in enumerate(pairwise([b"", *scores]))
+    ]
+
+
+def _delivery_rows(number: int, tries: Sequence[int], done: Sequence[bool]) -> Rows:
+    return [(number, run, count, int(done[run])) for run, count in enumerate(tries)]
 
 
 def _event_row(kind: str, number: int | None, detail: Mapping[str, Any]) -> tuple[Any, ...]:
