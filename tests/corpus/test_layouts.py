@@ -3,6 +3,7 @@ import zipfile
 import pytest
 
 from erisk_bot.corpus import export, files, read_corpus, read_truth, summarise
+from erisk_bot.corpus.truth import read_nicks
 from erisk_runs.errors import InputError
 from tests.corpus.samples import PAIR, held, pair, xml
 from tests.support import SHARED
@@ -171,6 +172,9 @@ def test_a_separate_truth_file_labels_only_the_corpus_without_one(download, file
         ("t.csv", "subject1,1\nsubject2,0\n"),
         ("t.csv", "Label;Nick\n1,0;subject1\nFALSE;subject2\n"),
         ("t.csv", TABLE),
+        ("t.txt", "subject1 1\nsubject2 0\nTotal 1\n"),
+        ("t.csv", "nick,label\nsubject1,1\nsubject2,0\nTOTAL:,1\n"),
+        ("t.csv", "nick,label\nsubject1,1\nsubject2,0\n,\nGrand Total,2\n"),
     ],
 )
 def test_truth_files(file, name, content):
@@ -183,6 +187,7 @@ def test_truth_files(file, name, content):
         ("subject1 2", "line 1: the label is '2'"),
         ("subject1 1\nsubject2", "line 2: expected a nick and a label"),
         ("subject1 1\nsubject1 0", "line 2: subject1 is labelled both 0 and 1"),
+        ("subject1 1\nTotal 7", "line 2: the label is '7'"),
         ("\n", "holds no labels"),
         ("subject1 1".encode("utf-16"), "not UTF-8"),
     ],
@@ -190,6 +195,10 @@ def test_truth_files(file, name, content):
 def test_bad_truth_files(file, content, cause):
     with pytest.raises(InputError, match=rf"truth\.txt.*{cause}"):
         read_truth(file("truth.txt", content))
+
+
+def test_a_list_of_users_has_neither_its_header_nor_its_total(file):
+    assert read_nicks(file("t.csv", "nick,label\na1,1\na2,0\nTotal,1\n")) == ["a1", "a2"]
 
 
 def test_truth_is_read_without_parsing_histories(download):

@@ -8,7 +8,7 @@ from pathlib import Path
 from erisk_bot.corpus.files import File
 from erisk_bot.corpus.part import set_label
 from erisk_bot.corpus.places import reading
-from erisk_bot.corpus.values import parse_flag
+from erisk_bot.corpus.values import TOTAL, parse_flag, sums_up
 from erisk_runs.errors import InputError
 
 _HEADER = re.compile(r"\D+")  # such as "nick label": nicks or labels would have digits
@@ -22,7 +22,8 @@ def parse_truth(file: File) -> dict[str, int]:
         try:
             if len(fields) != 2:
                 raise InputError("expected a nick and a label, like 'subject12 1'")
-            set_label(labels, fields[0], parse_flag(fields[1], "label"))
+            if not sums_up(fields[0], fields[1], labels):
+                set_label(labels, fields[0], parse_flag(fields[1], "label"))
         except InputError as error:
             if labels or not _HEADER.fullmatch(line):
                 raise InputError(f"{file.place}, line {number}: {error}") from None
@@ -36,6 +37,8 @@ def read_nicks(path: Path) -> list[str]:
     with reading(path):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     nicks = [fields[0] for line in lines if (fields := _fields(line))]
+    if len(nicks) > 1 and TOTAL.fullmatch(nicks[-1]):
+        del nicks[-1]
     if nicks and _HEADER.fullmatch(nicks[0]) and not any(map(_HEADER.fullmatch, nicks[1:])):
         del nicks[0]
     if not nicks:

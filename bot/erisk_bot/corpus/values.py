@@ -1,10 +1,13 @@
 """Single values, whether a spreadsheet, pandas or a JSON writer spelt them."""
 
 import math
+import re
+from collections.abc import Mapping
 
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
 
+TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
 _LABELS = {
     **dict.fromkeys(["1", "true", "yes", "pos", "positive"], 1),
@@ -45,6 +48,12 @@ def parse_number(value: object) -> float:
         return float(str(value).replace("\N{MINUS SIGN}", "-").replace(",", "."))
     except ValueError:
         return math.nan
+
+
+def sums_up(nick: object, value: object, labels: Mapping[str, int]) -> bool:
+    """Whether a row is a spreadsheet's total of the positives or the users above it."""
+    named = labels and TOTAL.fullmatch(str(nick).strip())
+    return bool(named and parse_number(value) in (sum(labels.values()), len(labels)))
 
 
 def quote(value: object) -> str:
