@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -149,6 +150,13 @@ def _repeats(trial: _Trial) -> Iterator[str]:
         yield f"does not repeat: the same rounds played again differ {gap}"
 
 
+def _plays_on_any_thread(trial: _Trial) -> Iterator[str]:
+    with ThreadPoolExecutor(1) as thread:
+        outputs = thread.submit(trial.replayed, trial.stage).result()
+    if gap := trial.differs(outputs):
+        yield f"depends on its thread: on another, as in `run`, the same rounds differ {gap}"
+
+
 def _leaves_its_batch(trial: _Trial) -> Iterator[str]:
     for batch in trial.batches(trial.steps):
         before = deepcopy(batch)
@@ -194,6 +202,7 @@ def _survives_storage(trial: _Trial) -> Iterator[str]:
 _CHECKS: dict[_Check, str] = {  # and what the stage was doing, should it raise
     _repeats: "when a round is played again",
     _leaves_its_batch: "when a round is played a third time",
+    _plays_on_any_thread: "on another thread than the one that loaded it, as in `run`",
     _keeps_plain_states: "to store its states as JSON",
     _takes_any_batching: "when writings are batched differently",
     _survives_storage: "when saved and loaded",

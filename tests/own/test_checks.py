@@ -1,4 +1,5 @@
 import random
+import sqlite3
 
 import numpy as np
 import pytest
@@ -49,6 +50,14 @@ class Counting:
         return [self.calls] * len(writings)
 
 
+class Lexicon:
+    def __init__(self):
+        self.db = sqlite3.connect(":memory:")
+
+    def score(self, writings):
+        return [self.db.execute("SELECT length(?)", [w.text]).fetchone()[0] for w in writings]
+
+
 def share(writings):
     return [1 / len(writings)] * len(writings)
 
@@ -57,6 +66,7 @@ def share(writings):
     ("scorer", "problem"),
     [
         (Counting, "does not repeat"),
+        (Lexicon, "fails on another thread than the one that loaded it, as in `run`: Programming"),
         (share, "depends on the batching"),
         (lambda writings: range(len(writings)), "depends on the batching"),
         (lambda writings: [1 / len(w.text) for w in writings], "fails on blank text: ZeroDiv"),
