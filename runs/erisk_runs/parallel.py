@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from multiprocessing import parent_process
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -13,6 +14,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = min(os.cpu_count() or 1, 32)
+OMP_PAUSE_SOFT = 1
+_FIRST_PROCESS = os.getpid()
 _threads = ThreadPoolExecutor(CORES)
 
 
@@ -27,6 +30,19 @@ def one_blas_thread() -> AbstractContextManager[object]:
     """
     limit: AbstractContextManager[object] = _blas().limit(limits=1)
     return limit
+
+
+def dismiss_openmp_threads() -> None:
+    """End the OpenMP threads of this thread, before another one takes the models over.
+
+    Once GNU OpenMP has more threads than cores, they all sleep between operations, and PyTorch
+    takes over twice as long for a small network. They come back when they are needed.
+    """
+    if parent_process() or os.getpid() != _FIRST_PROCESS:
+        return  # a fork has none of its parent's threads, and would wait for them for ever
+    for openmp in ThreadpoolController().select(prefix="libgomp").lib_controllers:
+        if pause := getattr(openmp.dynlib, "omp_pause_resource_all", None):  # since GCC 9
+            pause(OMP_PAUSE_SOFT)
 
 
 @cache
