@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from itertools import accumulate, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -80,8 +80,9 @@ class JournalReader:
         query = select(schema.answers).order_by(schema.answers.c.round, schema.answers.c.run)
         for number, group in groupby(self._paged(query, schema.answers, since), lambda r: r.round):
             rows = list(group)
-            stored: list[bytes] = [row.scores for row in rows]
-            packed = accumulate(stored, lambda before, own: own or before)
+            packed: list[bytes] = []
+            for row in rows:
+                packed.append(row.scores or packed[-1])
             scores = np.stack([np.frombuffer(run, "<f8") for run in packed])
             bits = np.stack([np.frombuffer(row.decisions, np.uint8) for row in rows])
             count = scores.shape[1]
