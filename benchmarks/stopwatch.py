@@ -40,8 +40,7 @@ class Stopwatch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("ERISK_")}
-        # A short first wait spares the seven seconds of making sure that the campaign has ended.
-        self.env |= {"PYTHONPATH": str(ROOT), "ERISK_BACKOFF_SECONDS": "0.01"}
+        self.env |= {"PYTHONPATH": str(ROOT)}
         self.served = Timing(0, 0)
 
     def process(self, *command: object) -> Timing:

@@ -13,11 +13,16 @@ class Client:
         token = settings.token.get_secret_value()
         logs.hide(token)
         self.settings = settings
-        self.expected_rounds = settings.expected_rounds or USUAL_ROUNDS[settings.feed]
+        self.announced_rounds: int | None = None
         self._token = quote(token, safe="+=")
         self._get_seconds = settings.get_seconds
         # A proxy has no way to our own machine.
         self._transport = Transport(settings.url, use_proxy=not settings.on_loopback)
+
+    @property
+    def expected_rounds(self) -> int:
+        known = self.settings.expected_rounds or self.announced_rounds
+        return known or USUAL_ROUNDS[self.settings.feed]
 
     async def close(self) -> None:
         await self._transport.close()
@@ -52,5 +57,5 @@ class Client:
             raise Fault("a reply that does not list the stored decisions")
 
     def _take_hint(self, rounds: str) -> None:
-        if rounds.isdecimal() and len(rounds) < 9 and not self.settings.expected_rounds:
-            self.expected_rounds = int(rounds)
+        if rounds.isdecimal() and len(rounds) < 9:
+            self.announced_rounds = int(rounds)

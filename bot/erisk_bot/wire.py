@@ -17,7 +17,7 @@ from erisk_runs import InputError, Message, Thread, Writing
 from erisk_runs.engine import Answers
 from erisk_runs.writing import tidy
 
-ROUNDS_HEADER = "x-erisk-rounds"  # our mock's hint for the progress bar; no real server sends it
+ROUNDS_HEADER = "x-erisk-rounds"  # our mock announces its length; no real server does
 
 
 class Malformed(Exception):

@@ -122,6 +122,35 @@ def test_an_empty_list_before_the_first_round_is_not_the_end(runs):
         assert api.run(runs, settings=settings_for(server), max_seconds=0.6) is Exit.STOPPED
 
 
+@pytest.mark.parametrize(("announced", "empties"), [(True, 1), (False, 6)])
+def test_only_an_announced_end_is_believed_at_once(announced, empties, users, runs, monkeypatch):
+    if not announced:
+        monkeypatch.setattr("erisk_bot.mock.server.ROUNDS_HEADER", "x-other")
+    replies = []
+    with MockServer(users) as server:
+        get = server.campaign.get
+        server.campaign.get = lambda feed: replies.append(get(feed)) or replies[-1]
+        assert api.run(runs, settings=settings_for(server, expected_rounds=6)) is Exit.FINISHED
+    assert replies.count(b"[]") == empties
+
+
+def test_a_stray_empty_list_does_not_end_the_last_round_with_an_answer_in_doubt(users, runs):
+    with MockServer(users, keep=True) as server:
+        campaign, lost, strays = server.campaign, [], [b"[]"]
+        get, post = campaign.get, campaign.post
+
+        def lose_the_last_answer(run, body):
+            if (campaign.number, run) == (5, 4) and not lost:
+                lost.append(body)
+                return 502, b""
+            return post(run, body)
+
+        campaign.post = lose_the_last_answer
+        campaign.get = lambda feed: strays.pop() if lost and strays else get(feed)
+        assert api.run(runs, settings=settings_for(server)) is Exit.FINISHED
+    assert campaign.stored[5, 4] == lost[0]
+
+
 def test_it_runs_where_an_event_loop_is_running(users, runs):
     async def notebook_cell():
         with MockServer(users) as server:

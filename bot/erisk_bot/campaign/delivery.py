@@ -64,6 +64,10 @@ class Delivery:
     def untried(self) -> list[int]:
         return [run for run in self._runs if not self._tries[run]]
 
+    @property
+    def confirmed(self) -> bool:
+        return all(self._done)
+
     async def proceed(self) -> None:
         """Do what is safe now that a GET has shown this round. A GET must come next."""
         self._monitor.doing = f"delivering round {self._number}"
@@ -99,7 +103,7 @@ class Delivery:
 
     def _untaken_runs(self) -> set[int]:
         since = self._number + 1 - UNTAKEN_ROUNDS_TO_ALARM
-        if all(self._done):
+        if self.confirmed:
             return set()
         rows = self._journal.deliveries(since)
         if len({row.round for row in rows}) < UNTAKEN_ROUNDS_TO_ALARM:

@@ -127,8 +127,7 @@ class Campaign:
             round = await self._poller.poll()
             if round is None:
                 empties += 1
-                needed = EMPTIES_TO_END_EARLY if self._delivery.untried else EMPTIES_TO_END
-                if self._last is not None and empties >= needed:
+                if self._last is not None and empties >= self._empties_to_end(self._last):
                     return None
                 if self._last is None and empties == 1:
                     self._monitor.doing = "waiting for the server to open the campaign"
@@ -140,6 +139,11 @@ class Campaign:
             else:
                 return round
             await self._brake.sleep(backoff(self._backoff, empties + oddities - 2))
+
+    def _empties_to_end(self, last: int) -> int:
+        if self._delivery.confirmed and last + 1 == self._client.announced_rounds:
+            return 1
+        return EMPTIES_TO_END_EARLY if self._delivery.untried else EMPTIES_TO_END
 
     async def _answer(self, round: Round) -> None:
         received_at = time.time()
