@@ -154,7 +154,7 @@ def _plays_on_any_thread(trial: _Trial) -> Iterator[str]:
     with ThreadPoolExecutor(1) as thread:
         outputs = thread.submit(trial.replayed, trial.stage).result()
     if gap := trial.differs(outputs):
-        yield f"depends on its thread: on another, as in `run`, the same rounds differ {gap}"
+        yield f"depends on its thread: on another, the same rounds differ {gap}"
 
 
 def _leaves_its_batch(trial: _Trial) -> Iterator[str]:
@@ -202,7 +202,7 @@ def _survives_storage(trial: _Trial) -> Iterator[str]:
 _CHECKS: dict[_Check, str] = {  # and what the stage was doing, should it raise
     _repeats: "when a round is played again",
     _leaves_its_batch: "when a round is played a third time",
-    _plays_on_any_thread: "on another thread than the one that loaded it, as in `run`",
+    _plays_on_any_thread: "on a second thread (`run` loads on one and scores on another)",
     _keeps_plain_states: "to store its states as JSON",
     _takes_any_batching: "when writings are batched differently",
     _survives_storage: "when saved and loaded",

@@ -1,11 +1,13 @@
 """Spreading work over the cores, for libraries that let go of Python's lock while they compute."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from multiprocessing import parent_process
+from pathlib import Path
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -15,7 +17,7 @@ Result = TypeVar("Result")
 
 CORES = min(os.cpu_count() or 1, 32)
 OMP_PAUSE_SOFT = 1
-_FIRST_PROCESS = os.getpid()
+FORKED_WITHOUT_EXEC = 0x40  # among the flags of a Linux process
 _threads = ThreadPoolExecutor(CORES)
 
 
@@ -38,11 +40,16 @@ def dismiss_openmp_threads() -> None:
     Once GNU OpenMP has more threads than cores, they all sleep between operations, and PyTorch
     takes over twice as long for a small network. They come back when they are needed.
     """
-    if parent_process() or os.getpid() != _FIRST_PROCESS:
+    if sys.platform != "linux" or _is_fork():
         return  # a fork has none of its parent's threads, and would wait for them for ever
     for openmp in ThreadpoolController().select(prefix="libgomp").lib_controllers:
         if pause := getattr(openmp.dynlib, "omp_pause_resource_all", None):  # since GCC 9
             pause(OMP_PAUSE_SOFT)
+
+
+def _is_fork() -> bool:
+    flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    return bool(flags & FORKED_WITHOUT_EXEC or parent_process())  # a sandbox may show no flags
 
 
 @cache

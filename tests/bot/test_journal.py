@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 
+import numpy as np
 import orjson
 import pytest
 from hypothesis import given, settings
@@ -9,11 +11,11 @@ from hypothesis import strategies as st
 from erisk_bot import api
 from erisk_bot.campaign.pace import Brake
 from erisk_bot.exits import Exit
-from erisk_bot.journal import writer
+from erisk_bot.journal import read_users, writer
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.journal.writer import Journal
 from erisk_bot.mock.server import MockServer
-from erisk_runs import Writing
+from erisk_runs import User, Writing
 from erisk_runs.engine import Answers, Outcome
 from tests.support import answers_in, events_in, settings_for, stored_by
 
@@ -48,6 +50,18 @@ def test_scores_that_runs_share_are_stored_once(journal):
         assert dict(written.answers())[0].scores.tolist() == answers.scores.tolist()
     with closing(sqlite3.connect(journal)) as db:
         assert db.execute("SELECT sum(length(scores)) FROM answers").fetchone() == (2 * 2 * 8,)
+
+
+def test_nicks_and_dates_from_a_data_frame_are_kept(runs, journal):
+    class Timestamp(datetime):
+        pass
+
+    date = Timestamp(2020, 1, 2, 3, 4, 5, 6, UTC)
+    users = [
+        User(n, int(n == "a"), (Writing(n, 0, date, "", "tea"),)) for n in np.array(["a", "b"])
+    ]
+    api.replay(users, runs, journal=journal)
+    assert [user.writings for user in read_users(journal)] == [user.writings for user in users]
 
 
 def test_each_post_is_on_disk_as_tried_before_it_is_sent(users, runs, journal):

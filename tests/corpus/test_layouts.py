@@ -197,6 +197,12 @@ def test_bad_truth_files(file, content, cause):
         read_truth(file("truth.txt", content))
 
 
+@pytest.mark.parametrize("header", ["", "nick,label\n"])
+def test_only_a_last_row_is_a_total(file, header):
+    truth = file("t.csv", f"{header}anna,1\nsum,1\nbob,0\n")
+    assert read_truth(truth) == {"anna": 1, "sum": 1, "bob": 0}
+
+
 def test_a_list_of_users_has_neither_its_header_nor_its_total(file):
     assert read_nicks(file("t.csv", "nick,label\na1,1\na2,0\nTotal,1\n")) == ["a1", "a2"]
 

@@ -66,7 +66,7 @@ def share(writings):
     ("scorer", "problem"),
     [
         (Counting, "does not repeat"),
-        (Lexicon, "fails on another thread than the one that loaded it, as in `run`: Programming"),
+        (Lexicon, "fails on a second thread .*: ProgrammingError"),
         (share, "depends on the batching"),
         (lambda writings: range(len(writings)), "depends on the batching"),
         (lambda writings: [1 / len(w.text) for w in writings], "fails on blank text: ZeroDiv"),

@@ -9,7 +9,6 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux" or CORES < 2, reason="ne
 
 START = """
 import os, time, psutil, torch
-from erisk_runs.parallel import dismiss_openmp_threads
 threads = psutil.Process().num_threads
 torch.set_num_threads(2)
 work = lambda: torch.ones(10**6).add(1).sum().item()
@@ -23,6 +22,7 @@ def python(script):
 
 def test_dismissed_threads_end_and_come_back():
     python("""
+from erisk_runs.parallel import dismiss_openmp_threads
 busy = threads()
 dismiss_openmp_threads()
 while threads() == busy:
@@ -35,7 +35,8 @@ def test_a_fork_does_not_wait_for_its_parents_threads():
     python("""
 import signal
 if not os.fork():
-    signal.alarm(20)
+    signal.alarm(60)
+    from erisk_runs.parallel import dismiss_openmp_threads
     dismiss_openmp_threads()
     os._exit(0)
 assert os.wait()[1] == 0

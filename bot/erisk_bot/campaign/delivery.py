@@ -57,7 +57,10 @@ class Delivery:
 
     @property
     def first_tries(self) -> list[int]:
-        """What is recorded before a new round's first POST, and so can go in with the round."""
+        """What is recorded before a new round's first POST, and so can go in with the round.
+
+        A stop before that POST takes it back, since `_send_each` records the true count.
+        """
         return [int(run == 0) for run in self._runs]
 
     @property

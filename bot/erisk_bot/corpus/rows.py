@@ -9,7 +9,7 @@ from erisk_bot.corpus.dates import DateParser, date_parser
 from erisk_bot.corpus.part import Draft, Part, set_label
 from erisk_bot.corpus.tables import Row, is_table, read_rows
 from erisk_bot.corpus.threads import parse_thread
-from erisk_bot.corpus.values import parse_flag, parse_text, sums_up
+from erisk_bot.corpus.values import mark_last, parse_flag, parse_text, sums_up
 from erisk_runs.errors import InputError, suggest
 
 COLUMNS = ("nick", "text", "label", "title", "date", "split")
@@ -44,9 +44,9 @@ def read_table(path: Path, columns: Mapping[str, str] | None) -> list[Part]:
 
 def read_table_labels(path: Path, columns: Mapping[str, str] | None) -> dict[str, int]:
     splits: defaultdict[Path, dict[str, int]] = defaultdict(dict)
-    for line, split, row in _rows(path, ["nick", "label"], [], columns):
+    for (line, split, row), last in mark_last(_rows(path, ["nick", "label"], [], columns)):
         try:
-            if not sums_up(row["nick"], row["label"], splits[split]):
+            if not (last and sums_up(row["nick"], row["label"], splits[split])):
                 _labelled_nick(row, splits[split])
         except InputError as error:
             raise InputError(f"{table_in(path)}, line {line}: {error}") from None

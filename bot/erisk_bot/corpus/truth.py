@@ -8,7 +8,7 @@ from pathlib import Path
 from erisk_bot.corpus.files import File
 from erisk_bot.corpus.part import set_label
 from erisk_bot.corpus.places import reading
-from erisk_bot.corpus.values import TOTAL, parse_flag, sums_up
+from erisk_bot.corpus.values import TOTAL, mark_last, parse_flag, sums_up
 from erisk_runs.errors import InputError
 
 _HEADER = re.compile(r"\D+")  # such as "nick label": nicks or labels would have digits
@@ -16,13 +16,12 @@ _HEADER = re.compile(r"\D+")  # such as "nick label": nicks or labels would have
 
 def parse_truth(file: File) -> dict[str, int]:
     labels: dict[str, int] = {}
-    for number, line in enumerate(_lines(file), 1):
-        if not (fields := _fields(line)):
-            continue
+    rows = ((n, line, found) for n, line in enumerate(_lines(file), 1) if (found := _fields(line)))
+    for (number, line, fields), last in mark_last(rows):
         try:
             if len(fields) != 2:
                 raise InputError("expected a nick and a label, like 'subject12 1'")
-            if not sums_up(fields[0], fields[1], labels):
+            if not (last and sums_up(fields[0], fields[1], labels)):
                 set_label(labels, fields[0], parse_flag(fields[1], "label"))
         except InputError as error:
             if labels or not _HEADER.fullmatch(line):

@@ -2,10 +2,14 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, pairwise
+from typing import TypeVar, cast
 
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
+
+T = TypeVar("T")
 
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
@@ -50,8 +54,12 @@ def parse_number(value: object) -> float:
         return math.nan
 
 
+def mark_last(rows: Iterable[T]) -> Iterator[tuple[T, bool]]:
+    return ((cast(T, row), below is None) for row, below in pairwise(chain(rows, [None])))
+
+
 def sums_up(nick: object, value: object, labels: Mapping[str, int]) -> bool:
-    """Whether a row is a spreadsheet's total of the positives or the users above it."""
+    """Whether a last row is a spreadsheet's total of the positives or the users above it."""
     named = labels and TOTAL.fullmatch(str(nick).strip())
     return bool(named and parse_number(value) in (sum(labels.values()), len(labels)))
 

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -72,7 +73,10 @@ class Journal(JournalReader):
         places, now = self._with_newcomers(outcome.answers), time.time()
         resting: dict[str, Any] = {nick: {} for nick in outcome.answers.nicks[len(self._places) :]}
         resting |= {nick: self._active[nick] for nick in self._active.keys() - outcome.states}
-        active, packed = outcome.states, orjson.dumps(outcome.states)
+        active, packed = (
+            outcome.states,
+            orjson.dumps(outcome.states, option=orjson.OPT_NON_STR_KEYS),
+        )
         if len(packed) > LARGEST_ROW:
             resting, active, packed = resting | active, {}, b"{}"
         marks = _delivery_rows(number, tries, [False] * len(tries))
@@ -129,7 +133,8 @@ def _upsert(table: Table) -> str:
 
 
 def _writing_rows(number: int, writings: Sequence[Writing]) -> Rows:
-    dates = orjson.loads(orjson.dumps([w.date for w in writings]))  # isoformat() is much slower
+    # orjson spells dates much faster than isoformat(), but knows no subclass, such as pandas's.
+    dates = orjson.loads(orjson.dumps([w.date for w in writings], default=datetime.isoformat))
     return [
         (number, w.nick, date, w.title, w.text, w.thread and orjson.dumps(w.thread))
         for w, date in zip(writings, dates, strict=True)
