@@ -73,10 +73,8 @@ class Journal(JournalReader):
         places, now = self._with_newcomers(outcome.answers), time.time()
         resting: dict[str, Any] = {nick: {} for nick in outcome.answers.nicks[len(self._places) :]}
         resting |= {nick: self._active[nick] for nick in self._active.keys() - outcome.states}
-        active, packed = (
-            outcome.states,
-            orjson.dumps(outcome.states, option=orjson.OPT_NON_STR_KEYS),
-        )
+        active = outcome.states
+        packed = orjson.dumps(active, option=orjson.OPT_NON_STR_KEYS)  # a nick may be numpy's str
         if len(packed) > LARGEST_ROW:
             resting, active, packed = resting | active, {}, b"{}"
         marks = _delivery_rows(number, tries, [False] * len(tries))
