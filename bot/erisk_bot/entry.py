@@ -40,7 +40,7 @@ class Entry:
         models: Path | None = None,
         overrides: Mapping[str, Any] = {},
         version: str | None = None,
-    ) -> "Entry":
+    ) -> Entry:
         """The runs named, which must need no training, or else the newest models."""
         if isinstance(runs, Path | str):
             entry = cls(read_runs(runs, overrides, version), runs, overrides)
@@ -62,7 +62,7 @@ class Entry:
         runs: RunsSource = None,
         models: Path | None = None,
         overrides: Mapping[str, Any] = {},
-    ) -> "Entry":
+    ) -> Entry:
         """The runs named, or else those that the journal began with, whatever was trained since.
 
         The journal's own file is read with the overrides that it recorded.

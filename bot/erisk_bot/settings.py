@@ -96,7 +96,7 @@ class Settings(_Base):
 S = TypeVar("S", bound=_Base)
 
 
-def read_settings(kind: type[S], **options: Any) -> S:
+def read_settings[S: _Base](kind: type[S], **options: Any) -> S:
     try:
         _warn_of_misspellings()
         return kind(**{name: value for name, value in options.items() if value is not None})

@@ -4,12 +4,11 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NotRequired
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import orjson
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from typing_extensions import TypedDict
 
 from erisk_bot.corpus.dates import parse_date
 from erisk_bot.settings import Feed
@@ -65,7 +64,7 @@ def parse(body: bytes) -> Any:
     """The standard parser, since faster ones refuse a text that was cut inside an emoji."""
     try:
         return json.loads(body.decode("utf-8-sig", errors="replace"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Malformed("a reply that is not JSON") from None
 
 
@@ -184,5 +183,5 @@ def _date(value: Any) -> datetime | None:
     """No answer should wait on a date that cannot be read."""
     try:
         return parse_date(value)
-    except (InputError, ValueError, OverflowError):
+    except InputError, ValueError, OverflowError:
         return None

@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # `status` reads HEAD, and must start quickly
 HEAD = "2"  # the newest revision, so that an up-to-date journal opens without loading Alembic
 
 
-def upgrade(connection: "Connection") -> None:
+def upgrade(connection: Connection) -> None:
     """Bring a journal to the newest revision, inside the connection's transaction."""
     from alembic import command
     from alembic.config import Config

@@ -29,7 +29,7 @@ class CachedScorer(Stage):
     cache: bool | None = None  # by default, only batches that were slow, and spot-checked
     files: list[ExistingPath] = Field(default_factory=list)  # others that decide the output
     neutral: ClassVar[tuple[str, ...]] = ("batch", "cache")  # settings that move no score
-    _store: "_Scores | None" = None
+    _store: _Scores | None = None
     _opened: bool = False
 
     def score(self, batch: Batch) -> Step:
@@ -91,7 +91,7 @@ class CachedScorer(Stage):
         stored = np.array([found[row][0] for row in rows])
         return differs(stored) and not differs(self.score(batch.take(rows)).output)
 
-    def _open(self) -> "_Scores | None":
+    def _open(self) -> _Scores | None:
         if not self._opened:
             version = None if self.cache is False else self.version()
             self._store = None if version is None else _Scores(fingerprint(self) + version)

@@ -22,10 +22,10 @@ class Answers:
     scores: Floats
 
     @classmethod
-    def empty(cls, runs: int) -> "Answers":
+    def empty(cls, runs: int) -> Answers:
         return cls([], np.zeros((runs, 0), dtype=bool), np.zeros((runs, 0)))
 
-    def with_users(self, newcomers: Sequence[str]) -> "Answers":
+    def with_users(self, newcomers: Sequence[str]) -> Answers:
         """A copy in which the newcomers have decision 0 and score 0."""
         blank = np.zeros((len(self.scores), len(newcomers)), dtype=bool)
         decisions, scores = np.hstack([self.decisions, blank]), np.hstack([self.scores, blank])

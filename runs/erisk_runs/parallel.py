@@ -15,13 +15,15 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = min(os.cpu_count() or 1, 32)
+CORES = min(os.process_cpu_count() or 1, 32)
 OMP_PAUSE_SOFT = 1
 FORKED_WITHOUT_EXEC = 0x40  # among the flags of a Linux process
 _threads = ThreadPoolExecutor(CORES)
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     return list(_threads.map(work, items) if len(items) > 1 else map(work, items))
 
 

@@ -122,7 +122,7 @@ class Vote(Window):
     grid: ClassVar = {}
 
     @model_validator(mode="after")
-    def _no_window_no_threshold(self) -> "Vote":
+    def _no_window_no_threshold(self) -> Vote:
         if self.size == 0 and self.threshold is None:
             self.threshold = 0.0
         return self
@@ -144,7 +144,7 @@ class Count(SignalPolicy):
     grid: ClassVar = {"n": (2, 3, 5), "of": (3, 5, 10, 20, 50)}
 
     @model_validator(mode="after")
-    def _fits(self) -> "Count":
+    def _fits(self) -> Count:
         if self.n and self.of and self.n > self.of:
             raise ValueError("'n' cannot be more than 'of'")
         return self

@@ -8,5 +8,5 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def track(items: Iterable[T], doing: str, total: int | None = None) -> Iterable[T]:
+def track[T](items: Iterable[T], doing: str, total: int | None = None) -> Iterable[T]:
     return tqdm(items, desc=doing, total=total, leave=False, disable=None, delay=0.5)

@@ -38,7 +38,7 @@ class Batch:
     resting: Floats = field(default_factory=lambda: np.empty(0))  # absent users' last ranks
     probe: bool = False  # a test of the stage itself, which no cache may answer
 
-    def take(self, rows: Sequence[int] | Ints) -> "Batch":
+    def take(self, rows: Sequence[int] | Ints) -> Batch:
         return replace(
             self,
             writings=[self.writings[row] for row in rows],
@@ -85,7 +85,7 @@ class Stage(BaseModel):
         return {"kind": self.kind, **dict(self)}
 
     @property
-    def inputs(self) -> list["Stage"]:
+    def inputs(self) -> list[Stage]:
         return held_by(self, Stage)
 
     @property
@@ -109,7 +109,7 @@ class Stage(BaseModel):
     def step(self, batch: Batch) -> Step:
         raise NotImplementedError
 
-    def fit(self, training: "Training") -> Output:
+    def fit(self, training: Training) -> Output:
         """Learn from all the training users, and return the output for `training.writings`.
 
         Each row must come from a model that never saw its user's label: see `Training.splits`.
@@ -146,7 +146,7 @@ class Stage(BaseModel):
         """Let go of processes and connections."""
 
 
-def held_by(settings: BaseModel, kind: type[Part]) -> list[Part]:
+def held_by[Part](settings: BaseModel, kind: type[Part]) -> list[Part]:
     """The parts of this kind that its fields hold, alone or in lists."""
     values = (value if isinstance(value, list) else [value] for _, value in settings)
     return [item for items in values for item in items if isinstance(item, kind)]

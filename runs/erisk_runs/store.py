@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,7 @@ class Store:
 
     def read(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
-        for start in range(0, len(keys), KEYS_A_QUERY):
-            part = keys[start : start + KEYS_A_QUERY]
+        for part in batched(keys, KEYS_A_QUERY, strict=False):
             query = f"SELECT key, value FROM store WHERE key IN ({','.join('?' * len(part))})"
             found.update(self._execute(query, [part]))
         return found

@@ -21,7 +21,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"not a readable TOML file in UTF-8: {error}") from None
 
 
-def validated(model: type[Model], values: Mapping[str, Any], folder: Path = Path()) -> Model:
+def validated[Model: BaseModel](
+    model: type[Model], values: Mapping[str, Any], folder: Path = Path()
+) -> Model:
     try:
         return model.model_validate(values, context={"folder": folder})
     except ValidationError as error:

@@ -43,7 +43,7 @@ class Writing:
     thread: Thread | None = field(default=None, repr=False)
 
     @classmethod
-    def from_thread(cls, nick: str, number: int, thread: Thread) -> "Writing":
+    def from_thread(cls, nick: str, number: int, thread: Thread) -> Writing:
         """The target's part of a thread. What others wrote stays in `thread` alone."""
         opening = thread.messages[0]
         own = [message for message in thread.messages if message.is_target]

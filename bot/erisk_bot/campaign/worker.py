@@ -22,7 +22,7 @@ class Worker:
         self._thread = threading.Thread(target=self._work, name=NAME, daemon=True)
         self._thread.start()
 
-    async def do(self, job: Callable[[], T]) -> T:
+    async def do[T](self, job: Callable[[], T]) -> T:
         future: Future[T] = Future()
         self._jobs.put((job, future))
         return await asyncio.wrap_future(future)

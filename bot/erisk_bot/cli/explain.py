@@ -33,7 +33,7 @@ def explain(
         _show_writings(found)
 
 
-def _show_history(found: "Explanation") -> None:
+def _show_history(found: Explanation) -> None:
     """Evenly spaced rounds, with the alert and the peak, as bars against the threshold."""
     moments, threshold = found.moments, found.threshold
     finite = [m.signal for m in moments if abs(m.signal) != float("inf")]
@@ -62,7 +62,7 @@ def _show_history(found: "Explanation") -> None:
     show.table(f"{found.run.name}: {verdict}; {rule}", rows)
 
 
-def _show_writings(found: "Explanation") -> None:
+def _show_writings(found: Explanation) -> None:
     for moment, reasons in found.weightiest:
         text = clipped(one_line(moment.writing.content), 300)
         print(f"  round {moment.writing.number}, score {moment.score:.3f}: {text}")

@@ -37,7 +37,7 @@ Offset = Annotated[int, Option(help="Add this to every alert's delay.")]
 RanksAt = Annotated[str, Option(metavar="N,N...", help="Rank the users after so many rounds.")]
 
 
-def corpus_from(paths: list[Path], truth: Path | None, columns: list[str] | None) -> "Corpus":
+def corpus_from(paths: list[Path], truth: Path | None, columns: list[str] | None) -> Corpus:
     from erisk_bot.corpus import read_corpus
 
     return read_corpus(paths, columns=pairs(columns, "--column"), truth=truth)

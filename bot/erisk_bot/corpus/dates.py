@@ -30,7 +30,7 @@ def parse_date(
                 return None
             date = _counted(float(text)) if _NUMBER.fullmatch(text) else _spelt(text, day_first)
         return date.astimezone(UTC)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise InputError(
             f"cannot read {quote(text)} as a date; write it like 2024-02-01 18:30:00"
         ) from None

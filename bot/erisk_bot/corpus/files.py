@@ -29,7 +29,7 @@ class File:
         with reading(self.place):
             return self.load()
 
-    def in_memory(self) -> "File":
+    def in_memory(self) -> File:
         """The same file, which can still be read when its archive is closed."""
         data = self.read()
         return File(self.name, self.place, lambda: data)

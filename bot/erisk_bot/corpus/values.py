@@ -54,7 +54,7 @@ def parse_number(value: object) -> float:
         return math.nan
 
 
-def mark_last(rows: Iterable[T]) -> Iterator[tuple[T, bool]]:
+def mark_last[T](rows: Iterable[T]) -> Iterator[tuple[T, bool]]:
     return ((cast(T, row), below is None) for row, below in pairwise(chain(rows, [None])))
 
 

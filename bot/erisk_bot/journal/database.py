@@ -38,7 +38,7 @@ def connect(path: Path, *, write: bool, durable: bool = True) -> Iterator[Connec
         require_existing(path)
     engine = create_engine(
         "sqlite://",
-        creator=lambda: sqlite3.connect(path, BUSY_SECONDS, check_same_thread=False),
+        creator=lambda: sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False),
         poolclass=NullPool,
         hide_parameters=True,  # they are people's writings
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
+from itertools import batched, groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -121,8 +121,7 @@ class JournalReader:
         played = select(schema.rounds.c.number).order_by(schema.rounds.c.number)
         played = played if since is None else played.where(schema.rounds.c.number >= since)
         numbers = [row.number for row in self._rows(played)]
-        for start in range(0, len(numbers), PAGE):
-            page = numbers[start : start + PAGE]
+        for page in batched(numbers, PAGE, strict=False):
             yield from self._rows(query.where(table.c.round.between(page[0], page[-1])))
 
     def _rows(self, query: Select[Any]) -> Sequence[Any]:

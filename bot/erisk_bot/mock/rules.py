@@ -111,6 +111,6 @@ def _nicks_in(body: bytes) -> set[str] | None:
             if type(row["decision"]) is int and row["decision"] in (0, 1)
             if math.isfinite(row["score"])
         }
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return nicks if isinstance(rows, list) and len(nicks) == len(rows) else None

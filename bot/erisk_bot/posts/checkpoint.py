@@ -1,8 +1,8 @@
 """Probabilities kept on disk as they are computed, so that labelling can carry on."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
+from itertools import batched, islice
 from pathlib import Path
 
 import numpy as np
@@ -31,14 +31,9 @@ def predict_into(
         file.truncate(len(header) + 8 * width * done)
         if done:
             log.info("carrying on", labelled=done, posts=count)
-        for chunk in _chunks(track(islice(posts, done, None), "labelling", count - done)):
+        waiting = track(islice(posts, done, None), "labelling", count - done)
+        for chunk in batched(waiting, CHUNK, strict=False):
             file.write(classifier.predict(chunk).astype("<f8").tobytes())
             file.flush()
             os.fsync(file.fileno())
     return np.fromfile(path, "<f8", offset=len(header)).reshape(-1, width)
-
-
-def _chunks(posts: Iterable[Post]) -> Iterator[list[Post]]:
-    waiting = iter(posts)
-    while chunk := list(islice(waiting, CHUNK)):
-        yield chunk

@@ -16,5 +16,5 @@ class Columns(BaseModel):
     id: Names = []  # rows that agree in these and in the text are votes on one post
     ignore: Names = []  # labels that are no vote
 
-    def but(self, named: dict[str, Any]) -> "Columns":
+    def but(self, named: dict[str, Any]) -> Columns:
         return Columns(**dict(self) | {name: value for name, value in named.items() if value})

@@ -55,7 +55,7 @@ class Classifier(BaseModel):
         return bool(self._labels)
 
     @property
-    def members(self) -> list["Classifier"]:
+    def members(self) -> list[Classifier]:
         return held_by(self, Classifier)
 
     @property

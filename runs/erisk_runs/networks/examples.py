@@ -30,14 +30,14 @@ class Targets:
     multi_label: bool = False
 
     @classmethod
-    def hard(cls, labels: Sequence[str], columns: Sequence[int] | Ints | Bools) -> "Targets":
+    def hard(cls, labels: Sequence[str], columns: Sequence[int] | Ints | Bools) -> Targets:
         """One label for each post, given by its place in `labels`."""
         return cls(labels, np.eye(len(labels))[np.asarray(columns, dtype=int)])
 
-    def take(self, rows: Ints | Bools) -> "Targets":
+    def take(self, rows: Ints | Bools) -> Targets:
         return replace(self, shares=self.shares[rows])
 
-    def hardened(self) -> "Targets":
+    def hardened(self) -> Targets:
         """The label with most votes, or in a multi-label task each with more than half."""
         if self.multi_label:
             return replace(self, shares=(self.shares > 0.5).astype(float))

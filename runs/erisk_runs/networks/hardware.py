@@ -14,7 +14,7 @@ TOKENS_ON_CPU = 1024  # stays in its cache
 TOKENS_ON_GPU = 16_384
 
 
-def best_device(named: str | None = None) -> "torch.device":
+def best_device(named: str | None = None) -> torch.device:
     """The one named, or else a GPU if there is one."""
     import torch
 
@@ -26,7 +26,7 @@ def has_gpu() -> bool:
     return best_device().type != "cpu"
 
 
-def has_bfloat16(device: "torch.device") -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     import torch
 
     if device.type == "cuda":
@@ -34,7 +34,7 @@ def has_bfloat16(device: "torch.device") -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def tokens_a_pass(device: "torch.device") -> int:
+def tokens_a_pass(device: torch.device) -> int:
     return TOKENS_ON_CPU if device.type == "cpu" else TOKENS_ON_GPU
 
 

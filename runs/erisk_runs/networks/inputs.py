@@ -19,14 +19,14 @@ class Inputs(NamedTuple):
     lightness: int = 1  # how many times more of them than of a transformer's tokens fill a pass
 
     @classmethod
-    def fixed(cls, **arrays: Any) -> "Inputs":
+    def fixed(cls, **arrays: Any) -> Inputs:
         """Arrays of floats with a row for each example."""
         tensors = {name: torch.tensor(np.asarray(a, np.float32)) for name, a in arrays.items()}
         count = len(next(iter(tensors.values())))
         return cls(np.ones(count, int), lambda rows: {n: t[rows] for n, t in tensors.items()})
 
     @classmethod
-    def sequences(cls, sequences: Sequence[NDArray[Any]]) -> "Inputs":
+    def sequences(cls, sequences: Sequence[NDArray[Any]]) -> Inputs:
         """Token numbers or vectors, for a small network that takes `items` and `lengths`."""
         lengths = np.array([len(sequence) for sequence in sequences])
 

@@ -25,7 +25,7 @@ class Reader(nn.Module):
     """`summary` makes one vector of a sequence. Padding moves no output."""
 
     def __init__(
-        self, embedding: nn.Module, summary: "Convolution | Recurrent", shape: Shape, labels: int
+        self, embedding: nn.Module, summary: Convolution | Recurrent, shape: Shape, labels: int
     ) -> None:
         super().__init__()
         self.embedding, self.summary, self.dropout = embedding, summary, nn.Dropout(shape.dropout)

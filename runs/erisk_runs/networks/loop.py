@@ -52,7 +52,7 @@ class Schedule(BaseModel):
     def _usable(cls, device: str | None) -> str | None:
         try:
             torch.empty(0, device=device)
-        except (RuntimeError, AssertionError):
+        except RuntimeError, AssertionError:
             raise ValueError(f"this machine has no '{device}'") from None
         return device
 

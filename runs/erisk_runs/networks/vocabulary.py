@@ -52,7 +52,7 @@ class Vocabulary:
     start: Floats | None = None  # pretrained vectors, which a stored network no longer needs
 
     @classmethod
-    def learn(cls, reading: Reading, texts: Sequence[str]) -> "Vocabulary":
+    def learn(cls, reading: Reading, texts: Sequence[str]) -> Vocabulary:
         """The words with the greatest TF-IDF in all the texts, or the commonest characters."""
         split = [reading.units(text) for text in texts]
         if reading.unit == "word" and any(split):
@@ -67,7 +67,7 @@ class Vocabulary:
         return cls(reading, units)
 
     @classmethod
-    def read(cls, reading: Reading, folder: Path) -> "Vocabulary":
+    def read(cls, reading: Reading, folder: Path) -> Vocabulary:
         return cls(reading, json.loads((folder / _FILE).read_bytes()))
 
     def write(self, folder: Path) -> None:

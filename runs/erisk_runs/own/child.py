@@ -45,7 +45,7 @@ class Child:
                 f"the command gave no answer in {seconds:g} s; it must print a line of JSON "
                 'with the request\'s "id", and flush it'
             ) from None
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             await self.stop()
             raise InputError(f"the command ended with status {process.returncode}") from None
         except BaseException:

@@ -32,7 +32,7 @@ class Code:
     module: ModuleType | None = None
 
     @classmethod
-    def find(cls, reference: Any, folder: Path, declared: Sequence[Path] = ()) -> "Code":
+    def find(cls, reference: Any, folder: Path, declared: Sequence[Path] = ()) -> Code:
         """`declared` are data files, which the code may read as it is imported."""
         if callable(reference):
             return cls._of_object(reference)
@@ -65,7 +65,7 @@ class Code:
         return cls(target, name, place if local else spelt, sources, known, module)
 
     @classmethod
-    def _of_object(cls, target: Any) -> "Code":
+    def _of_object(cls, target: Any) -> Code:
         named = target if hasattr(target, "__name__") else type(target)
         module = sys.modules.get(named.__module__)
         sources = _sources(module, None)
@@ -113,7 +113,7 @@ class Call:
     ) -> None:
         try:
             signature = inspect.signature(function)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"{place_of(function)} is not a Python function") from None
         self.function, self.options = function, options
         self.wants = [name for name in list(signature.parameters)[1:] if name in offered]
@@ -137,7 +137,7 @@ class Call:
         first: str,
         offered: Collection[str],
         options: Mapping[str, Any],
-    ) -> "Call":
+    ) -> Call:
         """For a function, which is given its options on each call, or for an object's method."""
         function = getattr(instance, method, instance)
         if not callable(function):
@@ -154,7 +154,7 @@ def place_of(target: Any) -> str:
     name = getattr(target, "__qualname__", type(target).__name__)
     try:
         return f"{inspect.getsourcefile(target)}:{inspect.getsourcelines(target)[1]}: {name}"
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return name
 
 

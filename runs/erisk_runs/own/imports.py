@@ -64,7 +64,7 @@ def _imports(source: bytes) -> list[tuple[int, str]]:
 
     try:
         return [found for node in ast.walk(ast.parse(source)) for found in of(node)]
-    except (SyntaxError, ValueError):  # for whoever runs the file to report
+    except SyntaxError, ValueError:  # for whoever runs the file to report
         return []
 
 

@@ -45,7 +45,7 @@ class OwnScorer(CachedScorer):
     _learned: str | None = None  # a digest of what was loaded
 
     @classmethod
-    def build(cls, reference: Any, settings: dict[str, Any], folder: Path) -> "OwnScorer":
+    def build(cls, reference: Any, settings: dict[str, Any], folder: Path) -> OwnScorer:
         ours = {name: settings.pop(name) for name in CachedScorer.model_fields if name in settings}
         settings = plain(settings)
         scorer = validated(cls, ours | {"options": settings}, folder)

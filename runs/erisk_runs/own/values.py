@@ -32,7 +32,7 @@ def numbers(returned: Any, count: int, what: str) -> Floats:
     try:
         items = returned.tolist() if hasattr(returned, "tolist") else list(returned)
         values = np.array(items, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise BadOutput(f"it returned a {type(returned).__name__}, not a list of {what}") from None
     if values.shape not in {(count,), (count, 1)}:
         size = " x ".join(map(str, values.shape)) or "1"
@@ -53,5 +53,5 @@ def freeze(states: Sequence[dict[str, Any]], count: int) -> list[State]:
         raise BadOutput(f"it left {len(states)} states for {count} writings")
     try:
         return [json.dumps(state, default=lambda array: array.tolist()) for state in states]
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise BadOutput("a state may hold only numbers, strings, lists and dicts") from None

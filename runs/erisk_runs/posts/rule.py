@@ -20,11 +20,11 @@ class Rule:
     may_be_empty: bool = False
 
     @classmethod
-    def plain(cls, votes: Votes) -> "Rule":
+    def plain(cls, votes: Votes) -> Rule:
         answers = votes.hard[votes.decided]
         return cls((0.5,) * len(votes.labels), votes.several, not answers.any(axis=1).all())
 
-    def tuned(self, votes: Votes, probabilities: Floats) -> "Rule":
+    def tuned(self, votes: Votes, probabilities: Floats) -> Rule:
         """Lowers rare labels' bars as far as suits macro-F1. Only one number is chosen."""
         truth, probabilities = votes.hard[votes.decided], probabilities[votes.decided]
         if len(truth) < FEWEST_TO_TUNE:

@@ -22,12 +22,12 @@ class Votes:
     parents: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def tally(cls, panels: Sequence[Sequence[Vote]], labels: Sequence[str]) -> "Votes":
+    def tally(cls, panels: Sequence[Sequence[Vote]], labels: Sequence[str]) -> Votes:
         counts = [[sum(label in vote for vote in panel) for label in labels] for panel in panels]
         several = any(len(vote) != 1 for panel in panels for vote in panel)
         return cls(tuple(labels), np.array(counts), np.array(list(map(len, panels))), several)
 
-    def take(self, rows: Ints | Bools) -> "Votes":
+    def take(self, rows: Ints | Bools) -> Votes:
         return replace(self, counts=self.counts[rows], voters=self.voters[rows])
 
     @property

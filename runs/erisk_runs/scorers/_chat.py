@@ -82,7 +82,7 @@ class Servers:
             return dict(response.json())
         except (httpx.HTTPError, TimeoutError) as error:
             raise ServerError(f"no answer from {url} ({type(error).__name__})") from None
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ServerError(f"{url} did not answer with a JSON object") from None
 
     async def close(self) -> None:

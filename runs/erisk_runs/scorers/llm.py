@@ -108,7 +108,7 @@ class Llm(CachedScorer):
         """What a server says of the weights behind the model's name, once it has scored a text."""
         try:
             listed = {m["id"]: m for m in (await self._servers.request(url, "models"))["data"]}
-        except (ServerError, KeyError, TypeError):  # not every server lists its models
+        except ServerError, KeyError, TypeError:  # not every server lists its models
             listed = {}
         if listed and not {self.model, f"{self.model}:latest"} & listed.keys():
             raise InputError(f"{url} has no model '{self.model}'; {suggest(self.model, listed)}")
@@ -143,7 +143,7 @@ class Llm(CachedScorer):
             if first and (score := self._odds(first.get("top_logprobs") or [])) is not None:
                 return score
             word = _word(choice["message"].get("content") or "")
-        except (AttributeError, LookupError, TypeError):
+        except AttributeError, LookupError, TypeError:
             raise ServerError("the LLM server's reply is not a chat completion") from None
         return {self.yes.lower(): 1.0, self.no.lower(): 0.0}.get(word)
 

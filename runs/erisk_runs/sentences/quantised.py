@@ -25,7 +25,7 @@ class Quantised:
         self._tokenizer = Tokenizer.from_buffer(tokenizer)
 
     @classmethod
-    def load(cls, folder: Path) -> "Quantised":
+    def load(cls, folder: Path) -> Quantised:
         return cls((folder / "model.onnx").read_bytes(), (folder / "tokenizer.json").read_bytes())
 
     def save(self, folder: Path) -> None:

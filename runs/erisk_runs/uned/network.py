@@ -18,7 +18,7 @@ class Network(NamedTuple):
     output: Any
 
     @classmethod
-    def untrained(cls, vectors: Floats, positive: Bools, dimensions: int, seed: int) -> "Network":
+    def untrained(cls, vectors: Floats, positive: Bools, dimensions: int, seed: int) -> Network:
         """A projection on the main axes of the vectors, with as much say for the few positives."""
         parts = [part for part in (vectors, vectors[positive]) if len(part)]
         axes = np.linalg.eigh(sum(part.T @ part / len(part) for part in parts)).eigenvectors

@@ -39,7 +39,7 @@ class Poll(NamedTuple):
     distances: Floats
 
     @classmethod
-    def take(cls, index: Index, labels: Bools, queries: Floats, k: int, effort: int = 0) -> "Poll":
+    def take(cls, index: Index, labels: Bools, queries: Floats, k: int, effort: int = 0) -> Poll:
         written = queries.any(axis=1)
         found = index.search(queries[written], k, effort)
         poll = cls.blank(len(queries), k)
@@ -48,10 +48,10 @@ class Poll(NamedTuple):
         return poll
 
     @classmethod
-    def blank(cls, writings: int, k: int) -> "Poll":
+    def blank(cls, writings: int, k: int) -> Poll:
         return cls(np.zeros((writings, k), bool), np.full((writings, k), 2, np.float32))
 
-    def put(self, rows: Ints, part: "Poll") -> None:
+    def put(self, rows: Ints, part: Poll) -> None:
         self.positive[rows], self.distances[rows] = part
 
     def verdicts(self, j: int) -> Floats:
