@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from erisk_bot.corpus import read_truth
-from erisk_bot.files import writing
 from erisk_bot.journal.files import ENDINGS, is_database
 from erisk_runs import InputError
+from erisk_runs.support.files import writing, written
 
 
 def check_destination(path: Path) -> None:
@@ -31,11 +32,9 @@ def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
         check_destination(path)
         with writing(path):
             place.parent.mkdir(parents=True, exist_ok=True)
-    for path, content in files:
-        with writing(path), path.open("wb") as file:
-            if path == private and path.is_file():
-                path.chmod(0o600)
-            file.write(content)
+    with ExitStack() as all_or_none:
+        for path, content in files:
+            all_or_none.enter_context(written(path, private=path == private)).write_bytes(content)
 
 
 def _holds_labels(path: Path) -> bool:

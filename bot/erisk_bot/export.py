@@ -7,10 +7,10 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 from erisk_bot.destinations import check_destination
-from erisk_bot.files import written
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.text import inert
 from erisk_runs import InputError
+from erisk_runs.support.files import written
 
 SCHEMA = pa.schema(
     {

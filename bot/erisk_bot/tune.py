@@ -12,7 +12,6 @@ import tomli_w
 
 from erisk_bot.defaults import MODELS, TUNED
 from erisk_bot.entry import RunsSource
-from erisk_bot.files import written
 from erisk_bot.score_table import read_scores
 from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of, warn_if_trained_on
 from erisk_runs import InputError, Writing
@@ -27,6 +26,7 @@ from erisk_runs.retune import GENERAL_KINDS, retune
 from erisk_runs.runs import Runs
 from erisk_runs.runs_file import build_runs, read_runs
 from erisk_runs.stage import Output, Stage, in_order
+from erisk_runs.support.files import written
 from erisk_runs.training import Training
 
 log = structlog.get_logger()

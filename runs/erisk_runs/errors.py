@@ -9,13 +9,17 @@ class InputError(Exception):
     """Something the user gave is wrong. The message names the place, the cause and the remedy."""
 
 
+class Unavailable(InputError):
+    """A service that a stage needs does not answer just now, which may pass by itself."""
+
+
 @contextmanager
 def at(place: object) -> Iterator[None]:
     """Name the place in any InputError."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -7,11 +7,9 @@ models/VERSION/NN-KIND/    what a stage learned
 """
 
 import json
-import os
 import platform
 import re
 import secrets
-import shutil
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import requires, version
@@ -23,6 +21,7 @@ import tomli_w
 from erisk_runs.errors import InputError
 from erisk_runs.runs import Runs
 from erisk_runs.runs_file import read_runs
+from erisk_runs.support.files import written
 from erisk_runs.train import Findings
 
 FORMAT = 1
@@ -37,25 +36,20 @@ def save_models(runs: Runs, findings: Findings, models: Path) -> Path:
     """Add a version. The folder points to it only once it is whole."""
     check_storable(runs)
     folder = models / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    folder.mkdir(parents=True, mode=0o700)  # stages may keep training texts
-    try:
+    models.mkdir(parents=True, exist_ok=True)
+    with written(folder) as new:  # private, as stages may keep training texts
+        new.mkdir()
         stages = {}
         for number, (stage, name) in enumerate(runs.names.items()):
             stages[name] = f"{number:02}-" + re.sub(r"\W+", "-", Path(name).name)
-            (folder / stages[name]).mkdir()
-            stage.save(folder / stages[name])
+            (new / stages[name]).mkdir()
+            stage.save(new / stages[name])
         record = {"format": FORMAT, "seed": runs.training.seed, "libraries": library_versions()}
-        record |= {"stages": stages, **asdict(findings)}
-        (folder / "runs.toml").write_bytes(tomli_w.dumps(runs.describe(folder)).encode())
-        (folder / "record.json").write_bytes(json.dumps(record, indent=1, default=float).encode())
-        (folder / "current").write_bytes(folder.name.encode())
-        for path in filter(Path.is_file, folder.rglob("*")):
-            with path.open("ab") as file:
-                os.fsync(file.fileno())
-    except BaseException:
-        shutil.rmtree(folder)
-        raise
-    (folder / "current").replace(models / "current")
+        record |= {"stages": stages, "threads": runs.trained_on_threads, **asdict(findings)}
+        (new / "runs.toml").write_bytes(tomli_w.dumps(runs.describe(folder)).encode())
+        (new / "record.json").write_bytes(json.dumps(record, indent=1, default=float).encode())
+    with written(models / "current", private=False) as new:
+        new.write_bytes(folder.name.encode())
     return folder
 
 
@@ -83,16 +77,17 @@ def read_record(folder: Path) -> dict[str, Any]:
 
 def load_models(models: Path) -> Runs:
     folder = current_version(models)
-    stored = read_record(folder)["stages"]
+    record = read_record(folder)
     runs = read_runs(folder / "runs.toml")
     for stage, name in runs.names.items():
         try:
-            stage.load(folder / stored[name])
+            stage.load(folder / record["stages"][name])
         except InputError:
             raise
         except Exception as error:  # each library has its own way to refuse a damaged file
             raise InputError(f"{folder}: cannot load stage '{name}': {error!r}") from error
     runs.fitted, runs.models = set(runs.names), folder
+    runs.trained_on_threads = record.get("threads", False)
     return runs
 
 

@@ -44,6 +44,7 @@ class Runs:
     training: TrainingSettings = field(default_factory=TrainingSettings)
     fitted: set[Stage] = field(default_factory=set)
     models: Path | None = None  # the stored version that the fitted stages come from
+    trained_on_threads: bool = False
 
     @property
     def stages(self) -> dict[str, Stage]:

@@ -95,7 +95,7 @@ def build_runs(document: Mapping[str, Any], folder: Path = Path()) -> Runs:
     for stage in builder.names.keys() - names:  # such as the scorer that a filter has copied
         stage.close()
     if stored:
-        return Runs(runs, names, training, stored.fitted, stored.models)
+        return Runs(runs, names, training, stored.fitted, stored.models, stored.trained_on_threads)
     return Runs(runs, names, training)
 
 

@@ -34,6 +34,7 @@ def train(runs: Runs, users: Sequence[User]) -> Findings:
         log.info("fitting", stage=runs.names[stage], step=f"{number}/{len(fitted)}")
         training.output(stage)
     runs.fitted, runs.models = set(fitted), None
+    runs.trained_on_threads = any(writing.thread for writing in training.writings)
     validation = []
     for run in runs.runs:
         output = training.output(run.scorer)

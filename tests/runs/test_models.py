@@ -62,7 +62,7 @@ def test_a_failed_save_leaves_the_earlier_models_whole(trained, version, monkeyp
 
     before = sorted(MODELS.rglob("*"))
     monkeypatch.setattr(Words, "save", fail)
-    with pytest.raises(type(error)):
+    with pytest.raises(InputError if isinstance(error, OSError) else type(error)):
         save_models(*trained, MODELS)
     assert sorted(MODELS.rglob("*")) == before
     assert load_models(MODELS).models == version

@@ -6,8 +6,8 @@ import orjson
 
 from erisk_bot.corpus.corpus import Corpus
 from erisk_bot.corpus.threads import thread_record
-from erisk_bot.files import written
 from erisk_runs.errors import InputError
+from erisk_runs.support.files import written
 from erisk_runs.writing import User, Writing
 
 

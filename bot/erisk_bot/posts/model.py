@@ -1,7 +1,5 @@
 """A posts model: a classifier's folder, with how to read its posts and to choose their labels."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from erisk_bot.corpus.places import reading
 from erisk_bot.posts.columns import Columns
 from erisk_runs.classifiers import Classifier, build_classifier, load_classifier
 from erisk_runs.errors import InputError, at
 from erisk_runs.posts.rule import Rule
+from erisk_runs.support.files import written
 from erisk_runs.validation import read_toml
 
 RECORD = "posts.json"
@@ -32,17 +30,10 @@ class Model:
 
     def save(self, folder: Path) -> None:
         """The folder appears whole, and only then does one of the same name go."""
-        with reading(folder):
-            staging = Path(tempfile.mkdtemp(dir=folder.parent, prefix=f".{folder.name}."))
-            try:
-                self.classifier.save(staging / "new")
-                record = _Record(columns=self.columns, rule=self.rule)
-                (staging / "new" / RECORD).write_bytes(record.model_dump_json(indent=1).encode())
-                if folder.exists():
-                    folder.rename(staging / "old")
-                (staging / "new").rename(folder)
-            finally:
-                shutil.rmtree(staging)
+        with written(folder) as new:
+            self.classifier.save(new)
+            record = _Record(columns=self.columns, rule=self.rule)
+            (new / RECORD).write_bytes(record.model_dump_json(indent=1).encode())
 
 
 def load_model(path: Path) -> Model:

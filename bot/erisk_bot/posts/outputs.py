@@ -10,11 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from pathlib import Path
 
-from erisk_bot.files import written
 from erisk_bot.posts.answers import PREDICTED, Answer
 from erisk_bot.posts.records import Record
 from erisk_bot.text import inert
 from erisk_runs.stage import Ints
+from erisk_runs.support.files import written
 
 TABLES = {".csv": ",", ".tsv": "\t", ".jsonl": None}
 

@@ -17,7 +17,7 @@ from erisk_runs.metrics import NO_ALERT, decision_metrics
 from erisk_runs.stage import Floats, Ints
 
 # What a run had achieved by each deadline, from its delays cut off there (deadlines x users).
-Curve = Callable[[Ints], Floats]
+Curve = Callable[[Ints], Floats | Ints]
 
 
 def plots_of(campaigns: Sequence[Campaign], results: Sequence[Result]) -> list[Plot]:

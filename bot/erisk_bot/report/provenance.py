@@ -89,7 +89,7 @@ def _facts(campaign: Campaign) -> dict[str, Any]:
         "Runs file": entry["file"] and PurePosixPath(entry["file"]).name,
         "Rounds": f"{campaign.numbers[0]} to {campaign.numbers[-1]}",
         "Played": f"{moment(campaign.received[0])} to {moment(campaign.committed[-1])}",
-        "Deciding a round": f"median {duration(float(median))}, longest {duration(longest)}",
+        "Deciding a round": f"median {duration(float(median))}, longest {duration(float(longest))}",
         "Restarts": server and f"{max(counts['start'] - 1, 0):,}",
         "Retried requests": server and f"{sum(e['what'] != 'scoring' for e in retries):,}",
         "Answers sent again": server and f"{counts['resend']:,}",

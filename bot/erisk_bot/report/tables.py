@@ -102,12 +102,12 @@ def _difference(a: Result, b: Result, column: Column) -> Cell:
 def _alerts(results: Sequence[Result], offset: int) -> Table:
     def row(result: Result) -> Row:
         alerted, positive = result.delays > 0, result.positive
-        counts = {"users": len(result.campaign.record.nicks), "alerts": alerted.sum()}
+        counts = {"users": len(result.campaign.record.nicks), "alerts": int(alerted.sum())}
         if positive is not None:
-            counts["true alerts"] = (alerted & positive).sum()
-            counts["false alerts"] = (alerted & ~positive).sum()
-            counts["missed"] = (~alerted & positive).sum()
-        cells = [Cell(Column(k.replace(" ", "_"), k, ",d"), int(n)) for k, n in counts.items()]
+            counts["true alerts"] = int((alerted & positive).sum())
+            counts["false alerts"] = int((alerted & ~positive).sum())
+            counts["missed"] = int((~alerted & positive).sum())
+        cells = [Cell(Column(k.replace(" ", "_"), k, ",d"), n) for k, n in counts.items()]
         delay = float(np.median(result.delays[alerted])) + offset if alerted.any() else None
         return Row(result, [*cells, Cell(Column("median_delay", "median delay", ".1f"), delay)])
 

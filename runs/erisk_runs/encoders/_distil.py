@@ -1,6 +1,5 @@
 """Distilling a sentence-transformer into a table with a vector for each of its tokens."""
 
-import secrets
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,10 +9,12 @@ from platformdirs import user_cache_path
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from erisk_runs.errors import InputError
 from erisk_runs.hub import identity, loading
 from erisk_runs.progress import track
 from erisk_runs.sentences.network import open_model
 from erisk_runs.stage import Floats
+from erisk_runs.support.files import written
 
 BATCH = 512
 
@@ -29,8 +30,10 @@ def token_table(model: str | Path, tokens: int) -> Floats:
     log.info("distilling a token table", teacher=str(model))
     table = _distil(model, tokens)
     try:
-        _store(table, path)
-    except OSError as error:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with written(path) as new:
+            new.write_bytes(save({"table": table}))
+    except (OSError, InputError) as error:
         log.warning("cannot cache the token table", cause=str(error))
     return table
 
@@ -51,13 +54,3 @@ def _distil(model: str | Path, tokens: int) -> Floats:
             features = teacher({"input_ids": ids, "attention_mask": torch.ones_like(ids)})
             parts.append(features["sentence_embedding"].float().cpu().numpy())
     return np.concatenate(parts)
-
-
-def _store(table: Floats, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{secrets.token_hex(4)}")
-    try:
-        draft.write_bytes(save({"table": table}))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

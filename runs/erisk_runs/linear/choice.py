@@ -32,7 +32,7 @@ def choose(
 
     columns = np.hsplit(scores, len(grid))
     losses = [log_loss(apply(scale(c, every), c), labels, weights / weights.sum()) for c in columns]
-    best, *others = np.argsort(losses, kind="stable")
+    best, *others = np.argsort(losses, kind="stable").tolist()
     table = [{**grid[n], "log loss": losses[n]} for n in (best, *others[:4])]
     training.note(stage, "the best settings on held-out users, of which the first is taken", table)
     return Chosen(

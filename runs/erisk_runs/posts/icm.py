@@ -72,7 +72,7 @@ def _contrast(truth: Floats, given: Floats, tree: _Tree, fit: Callable[[Floats],
 
 def _hard_bits(truth: Floats) -> Bits:
     """A label that the truth never gives counts as given once."""
-    bits = np.log2(len(truth) / max(truth.sum(), 1))
+    bits = np.log2(len(truth) / max(float(truth.sum()), 1))
     return lambda degrees: degrees * bits
 
 

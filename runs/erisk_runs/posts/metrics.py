@@ -36,7 +36,7 @@ def soft_scores(votes: Votes, probabilities: Floats) -> dict[str, Any]:
 
 def macro_f1(truth: Bools, given: Bools) -> float:
     """The mean over the labels that the truth holds."""
-    return float(_f1(truth, given).sum() / max(truth.any(axis=0).sum(), 1))
+    return float(_f1(truth, given).sum() / max(int(truth.any(axis=0).sum()), 1))
 
 
 def _f1(truth: Bools, given: Bools) -> Floats:

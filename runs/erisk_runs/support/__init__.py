@@ -1,0 +1,1 @@
+"""What any part may need, and knows nothing of eRisk."""

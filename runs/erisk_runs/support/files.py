@@ -1,0 +1,56 @@
+"""Writing a file or a folder whole or not at all. The libraries for this know only files."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from erisk_runs.errors import InputError
+
+
+@contextmanager
+def written(path: Path, *, private: bool = True) -> Iterator[Path]:
+    """A free path at which to make a file or folder, which then takes the place of `path`.
+
+    Only its owner may read it, if it is `private`. A link at `path` is followed.
+    """
+    with writing(path):
+        if path.is_char_device() or path.is_fifo():  # such as /dev/stdout
+            yield path
+            return
+        place = path.resolve()
+        staging = Path(tempfile.mkdtemp(dir=place.parent, prefix=f".{place.name[:50]}."))
+        new, old = staging / "new", staging / "old"
+        try:
+            yield new
+            _sync(new)
+            if private:
+                new.chmod(0o700 if new.is_dir() else 0o600)
+            elif place.exists():
+                shutil.copymode(place, new)
+            if new.is_dir() and place.is_dir():  # no system swaps two folders portably
+                place.rename(old)
+            new.replace(place)
+        finally:
+            if old.exists() and not place.exists():
+                old.rename(place)
+            shutil.rmtree(staging)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the ways in which a file fails to be written into one message that names it."""
+    try:
+        yield
+    except FileExistsError as error:
+        raise InputError(f"cannot write {path}: {error.filename} is not a folder") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _sync(made: Path) -> None:
+    for path in filter(Path.is_file, [made, *made.rglob("*")]):
+        with path.open("ab") as file:
+            os.fsync(file.fileno())
