@@ -18,10 +18,10 @@ from erisk_bot.cli import show
 from erisk_bot.cli.options import Set, overrides
 from erisk_bot.corpus import read_corpus
 from erisk_runs import InputError, User
-from erisk_runs.evaluation import Record, evaluate, play_through
-from erisk_runs.runs_file import find_runs, read_runs
-from erisk_runs.train import train
-from erisk_runs.training import Training
+from erisk_runs.core.folds import Training
+from erisk_runs.evaluation.scoring import Record, evaluate, play_through
+from erisk_runs.fitting.train import train
+from erisk_runs.runs_file.reading import find_runs, read_runs
 
 PRESETS = ["default", "default+description", "strong", "baselines", "uned"]
 DESCRIPTIONS = {  # for an entry named PRESET+description

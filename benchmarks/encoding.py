@@ -13,9 +13,10 @@ from sentence_transformers import SentenceTransformer
 from benchmarks.yardsticks import SAMPLE_EVERY
 from erisk_bot.corpus import read_corpus
 from erisk_runs import Writing
-from erisk_runs.encoders.transformer import Transformer
-from erisk_runs.evaluation import rounds_of
-from erisk_runs.stage import Batch, Floats
+from erisk_runs.core.stage import Batch
+from erisk_runs.evaluation.scoring import rounds_of
+from erisk_runs.methods.transformer.encoder import Transformer
+from erisk_runs.support.arrays import Floats
 
 
 def main(corpus: str) -> dict[str, float]:
@@ -31,7 +32,7 @@ def main(corpus: str) -> dict[str, float]:
     stage = Transformer(int8=True)
     stage.open()
     model = SentenceTransformer(stage.model, device="cpu")
-    ours, found = timed(lambda writings: stage.step(Batch(writings)).output)
+    ours, found = timed(lambda writings: stage.step(Batch(writings)).vectors)
     theirs, true = timed(lambda writings: model.encode([w.content for w in writings]))
     return {"ours": ours, "theirs": theirs, "cosine": float((found * true).sum(axis=1).mean())}
 

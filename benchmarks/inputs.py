@@ -14,7 +14,7 @@ from pathlib import Path
 from erisk_bot.corpus import read_corpus
 from erisk_bot.corpus.collection import write_corpus
 from erisk_runs import Message, Thread, User, Writing
-from erisk_runs.heap import rare_collections
+from erisk_runs.support.heap import rare_collections
 
 THREAD_ROUNDS = 500
 COMMENTS = 5_200_000

@@ -17,10 +17,10 @@ from erisk_bot.corpus import read_rows
 from erisk_runs import InputError
 from erisk_runs.classifiers import Targets
 from erisk_runs.classifiers.ensemble import Pooling, pool
-from erisk_runs.errors import suggest
-from erisk_runs.posts.metrics import hard_scores
-from erisk_runs.posts.rule import Rule
-from erisk_runs.posts.votes import Votes
+from erisk_runs.classifiers.metrics import hard_scores
+from erisk_runs.classifiers.rule import Rule
+from erisk_runs.classifiers.votes import Votes
+from erisk_runs.support.errors import suggest
 
 Result = dict[str, Any]
 

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 
 class BagOfWords:
     def __init__(self, c=1.0):
-        self.model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=c))
+        self.model = make_pipeline(TfidfVectorizer(), LogisticRegression(alpha=1 / c))
 
     def fit(self, users):
         texts = [w.content for user in users for w in user.writings]

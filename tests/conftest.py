@@ -1,4 +1,18 @@
 import os
+import sys
+
+import pytest
 
 # Tests run in parallel on tiny models, where a library's threads only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def own_imports(tmp_path_factory):
+    """Each test imports a team's files as a new process would."""
+    from tests.processes import restart
+
+    path = list(sys.path)
+    yield
+    restart(tmp_path_factory.getbasetemp())
+    sys.path[:] = path

@@ -28,13 +28,14 @@ from erisk_bot.sources import (
 )
 from erisk_bot.text import counted
 from erisk_bot.tune import tune
-from erisk_runs import RANKS_AT, InputError, evaluation, explanation
-from erisk_runs import train as fitting
-from erisk_runs.errors import some, suggest
-from erisk_runs.heap import rare_collections
-from erisk_runs.models import check_storable, save_models
-from erisk_runs.runs import Runs
+from erisk_runs import RANKS_AT, InputError
+from erisk_runs.core.runs import Runs
+from erisk_runs.evaluation import explanation, scoring
+from erisk_runs.fitting import train as fitting
 from erisk_runs.runs_file import read_runs
+from erisk_runs.runs_file.models import Findings, check_storable, save_models
+from erisk_runs.support.errors import some, suggest
+from erisk_runs.support.heap import rare_collections
 
 __all__ = ["evaluate", "explain", "export", "replay", "report", "run", "status", "train", "tune"]
 
@@ -48,7 +49,7 @@ def train(
     runs: Runs | Place = "default",
     models: Place | None = MODELS,
     overrides: Mapping[str, Any] = {},
-) -> fitting.Findings:
+) -> Findings:
     """Fit and tune the runs, and add them to the models folder unless `models` is None."""
     if overrides and isinstance(runs, Runs):
         raise InputError("overrides go with a preset or a runs file, not with runs that are built")
@@ -58,7 +59,7 @@ def train(
         if models is not None:
             check_storable(runs)  # fail now, not after an hour
             Path(models).mkdir(parents=True, exist_ok=True)
-        findings = fitting.train(runs, users)
+        findings = fitting.train(runs, users, to_store=models is not None)
         if models is not None:
             log.info("models saved", folder=str(save_models(runs, findings, Path(models))))
     return findings
@@ -120,7 +121,7 @@ def evaluate(
         record = reader.record(ranks_at)
     labels = truth_of(truth)
     try:
-        result = evaluation.evaluate(record, labels, offset=offset)
+        result = scoring.evaluate(record, labels, offset=offset)
     except InputError as error:
         raise InputError(f"{truth}: {error}" if isinstance(truth, Place) else error) from None
     if absent := sorted(labels.keys() - record.nicks):

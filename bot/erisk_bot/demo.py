@@ -18,7 +18,7 @@ from erisk_bot.settings import MOST_RUNS, Settings
 from erisk_bot.sources import corpus_of
 from erisk_bot.synthetic import synthetic_corpus
 from erisk_runs import InputError
-from erisk_runs.runs import Runs
+from erisk_runs.core.runs import Runs
 
 MARKER = ".erisk-demo"
 TOKEN = "demo-token"

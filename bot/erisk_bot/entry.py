@@ -12,12 +12,13 @@ from erisk_bot.defaults import MODELS
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.settings import Settings
 from erisk_runs import InputError
-from erisk_runs.engine import Engine
-from erisk_runs.errors import some
-from erisk_runs.models import library_versions, load_models
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.runs import Runs, relative
 from erisk_runs.presets import PRESETS
-from erisk_runs.runs import Runs, relative
 from erisk_runs.runs_file import read_runs
+from erisk_runs.runs_file.models import load_models
+from erisk_runs.support.errors import some
+from erisk_runs.support.libraries import library_versions
 
 RunsSource = Runs | Path | str | None
 

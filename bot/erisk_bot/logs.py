@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 import structlog
 from tqdm import tqdm
 
-from erisk_runs.errors import some
+from erisk_runs.support.errors import some
 
 SHORTEST_SECRET = 6  # hiding a rehearsal's token "a" would only garble the log
 

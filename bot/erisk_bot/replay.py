@@ -9,8 +9,8 @@ from erisk_bot import logs
 from erisk_bot.entry import Entry
 from erisk_bot.journal.writer import Journal
 from erisk_runs import User
-from erisk_runs.evaluation import outcomes_of, round_count
-from erisk_runs.heap import rare_collections
+from erisk_runs.evaluation.scoring import outcomes_of, round_count
+from erisk_runs.support.heap import rare_collections
 
 
 @rare_collections()

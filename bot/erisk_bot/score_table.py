@@ -11,9 +11,9 @@ import structlog
 from erisk_bot.corpus import read_rows
 from erisk_bot.corpus.values import parse_number, parse_text, quote
 from erisk_runs import InputError
-from erisk_runs.cohort import Cohort
-from erisk_runs.errors import some
-from erisk_runs.stage import Floats
+from erisk_runs.core.folds import Cohort
+from erisk_runs.support.arrays import Floats
+from erisk_runs.support.errors import some
 
 log = structlog.get_logger()
 

@@ -7,8 +7,8 @@ import structlog
 
 from erisk_bot.corpus import Corpus, read_corpus, read_truth
 from erisk_runs import User
-from erisk_runs.models import read_record
-from erisk_runs.runs import Runs
+from erisk_runs.core.runs import Runs
+from erisk_runs.runs_file.models import read_record
 
 Place = Path | str
 CorpusSource = Corpus | Place | Sequence[Place] | Sequence[User]

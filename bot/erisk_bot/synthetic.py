@@ -7,7 +7,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from erisk_runs.writing import User, Writing
+from erisk_runs.core.writing import User, Writing
 
 _Topic = tuple[str, str, str]  # subjects, predicates and titles, each divided by "|"
 

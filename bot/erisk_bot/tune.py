@@ -13,21 +13,21 @@ import tomli_w
 from erisk_bot.defaults import MODELS, TUNED
 from erisk_bot.entry import RunsSource
 from erisk_bot.score_table import read_scores
-from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of, warn_if_trained_on
+from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of
 from erisk_runs import InputError, Writing
-from erisk_runs.cohort import Cohort
-from erisk_runs.errors import suggest
-from erisk_runs.heap import rare_collections
-from erisk_runs.metrics import Goal
-from erisk_runs.models import load_models
-from erisk_runs.own import is_reference
-from erisk_runs.policies import POLICIES
-from erisk_runs.retune import GENERAL_KINDS, retune
-from erisk_runs.runs import Runs
+from erisk_runs.core.folds import Cohort
+from erisk_runs.core.output import Output
+from erisk_runs.core.runs import Goal, Runs
+from erisk_runs.core.stage import Stage
+from erisk_runs.fitting.train import honest_outputs
+from erisk_runs.fitting.tune import GENERAL_KINDS, tune_runs
+from erisk_runs.own.code import is_reference
 from erisk_runs.runs_file import build_runs, read_runs
-from erisk_runs.stage import Output, Stage, in_order
+from erisk_runs.runs_file.kinds import POLICIES
+from erisk_runs.runs_file.models import load_models
+from erisk_runs.support.errors import suggest
 from erisk_runs.support.files import written
-from erisk_runs.training import Training
+from erisk_runs.support.heap import rare_collections
 
 log = structlog.get_logger()
 
@@ -65,7 +65,7 @@ def tune(
         runs = read_runs(runs, overrides)
     with closing(runs):
         cohort, outputs = _scored(runs, corpus, path_of(scores))
-        tuned, summaries = retune(runs, outputs.__getitem__, cohort, goals, kinds)
+        tuned, summaries = tune_runs(runs, outputs, cohort, goals, kinds)
     _write(tuned, out)
     return summaries
 
@@ -118,14 +118,9 @@ def _scored(
     if table:
         cohort, scores = read_scores(table, truth_of(corpus))
         log.warning("a table cannot show whether its scorer was trained on these users")
-        return cohort, dict.fromkeys(scorers, scores)
-    users = corpus_of(corpus).labelled()
-    warn_if_trained_on(runs, users)
-    training = Training(users, runs.training.folds, runs.training.seed)
-    for stage in in_order(scorers):
-        if stage in runs.fitted:
-            training.outputs[stage] = training.play(stage)
-    return training, {scorer: training.output(scorer) for scorer in scorers}
+        return cohort, dict.fromkeys(scorers, Output(scores))
+    training = honest_outputs(runs, corpus_of(corpus).labelled())
+    return training, training.outputs
 
 
 def _unnamed(writings: Sequence[Writing]) -> list[float]:

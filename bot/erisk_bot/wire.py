@@ -13,8 +13,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from erisk_bot.corpus.dates import parse_date
 from erisk_bot.settings import Feed
 from erisk_runs import InputError, Message, Thread, Writing
-from erisk_runs.engine import Answers
-from erisk_runs.writing import tidy
+from erisk_runs.core.engine import Answers
+from erisk_runs.core.writing import tidy
 
 ROUNDS_HEADER = "x-erisk-rounds"  # our mock announces its length; no real server does
 

@@ -1,8 +1,7 @@
 """Deciding: from a round of writings to alerts and scores. Knows nothing of servers or journals."""
 
-from erisk_runs.errors import InputError
-from erisk_runs.writing import Message, Thread, User, Writing
+from erisk_runs.core.writing import Message, Thread, User, Writing
+from erisk_runs.evaluation import RANKS_AT
+from erisk_runs.support.errors import InputError
 
 __all__ = ["RANKS_AT", "InputError", "Message", "Thread", "User", "Writing"]
-
-RANKS_AT = (1, 100, 500, 1000)  # the organisers rank the users after so many rounds

@@ -6,22 +6,26 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from erisk_runs.errors import InputError
-from erisk_runs.own.sample import SAMPLE
-from erisk_runs.policies import Policy
-from erisk_runs.recovery import StageFailure, attempt, describe
-from erisk_runs.runs import Runs
+from erisk_runs.core.folds import Training
+from erisk_runs.core.output import Output
+from erisk_runs.core.recovery import StageFailure, attempt, describe
+from erisk_runs.core.runs import Runs
+from erisk_runs.core.sample import SAMPLE
+from erisk_runs.core.stage import Batch, Policy, Stage
+from erisk_runs.core.stepping import fit, through_rounds
+from erisk_runs.core.writing import User, Writing
+from erisk_runs.fitting.train import train
 from erisk_runs.runs_file import build_runs
-from erisk_runs.stage import Batch, Output, Stage, State, Step
-from erisk_runs.train import train
-from erisk_runs.training import Training
-from erisk_runs.writing import User, Writing
+from erisk_runs.support.errors import InputError
+
+__all__ = ["check_policy", "check_runs", "check_scorer"]
 
 MOST_USERS, MOST_ROUNDS = 8, 4
 
@@ -34,16 +38,18 @@ def check_runs(runs: Runs, users: Sequence[User] | None = None) -> list[str]:
     for key, stage in runs.stages.items():
         if not outputs.keys() >= set(stage.inputs):
             continue  # the problem of its input is listed already
-        batches = [
-            replace(batch, inputs=[outputs[source][number] for source in stage.inputs])
-            for number, batch in enumerate(rounds)
-        ]
-        trial = _Trial(stage, batches, [])
-        if found := list(_problems(trial, {_plays: "on ordinary writings"})):
-            problems += [f"{key}: {problem}" for problem in found]
+        trial, inputs = _Trial(stage, [], []), (outputs[source] for source in stage.inputs)
+        given = ((writings, rest) for writings, *rest in zip(rounds, *inputs, strict=True))
+        try:
+            for batch, output in through_rounds(stage, given, probe=True):
+                trial.rounds.append(batch)
+                trial.outputs.append(output)
+        except StageFailure as failure:
+            text = "blank text" if len(trial.rounds) == len(rounds) - 1 else "ordinary writings"
+            problems.append(f"{key}: fails on {text}: {failure.in_full()}")
             continue
-        outputs[stage] = [step.output for step in trial.steps]
-        problems += [f"{key}: {problem}" for problem in _problems(trial, _CHECKS)]
+        outputs[stage] = trial.outputs
+        problems += [f"{key}: {problem}" for problem in _problems(trial)]
     return problems
 
 
@@ -73,7 +79,7 @@ def _require(scorer: Any, policy: Any, users: Sequence[User] | None) -> None:
 def _fit(runs: Runs, users: Sequence[User]) -> Iterator[str]:
     for stage, key in runs.names.items():
         if stage.needs_training:
-            first, second = (Training(users).output(stage) for _ in range(2))
+            first, second = (fit(stage, Training(users)) for _ in range(2))
             if _gap([first], [second]) > stage.tolerance:
                 yield f"{key}: fitting it twice gives two models; fix its seed"
     if runs.untrained:
@@ -84,65 +90,44 @@ def _arbitrary(writings: Sequence[Writing]) -> list[float]:
     return [len(writing.content) % 11 / 10 for writing in writings]
 
 
-def _rounds(users: Sequence[User]) -> list[Batch]:
+def _rounds(users: Sequence[User]) -> list[list[Writing]]:
     """The first rounds of a campaign, then one in which everybody's writing is blank."""
     chosen = sorted((user for user in users if user.writings), key=lambda user: user.nick)
-    histories = [list(user.writings[:MOST_ROUNDS]) for user in chosen[:MOST_USERS]]
-    rounds = [
-        [history[:length] for history in histories if len(history) >= length]
-        for length in range(1, max(map(len, histories), default=0) + 1)
-    ]
-    rounds.append([[*h, replace(h[-1], number=len(h), title="", text="")] for h in histories])
-    return [Batch([h[-1] for h in part], histories=part, probe=True) for part in rounds]
+    histories = [user.writings[:MOST_ROUNDS] for user in chosen[:MOST_USERS]]
+    rounds = [list(filter(None, writings)) for writings in zip_longest(*histories)]
+    return [*rounds, [replace(h[-1], number=len(h), title="", text="") for h in histories]]
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """A stage, the rounds to try it on, and its steps when it first played them."""
+    """A stage, with what it was given and what it gave when it first played the rounds."""
 
     stage: Stage
     rounds: list[Batch]
-    steps: list[Step]
+    outputs: list[Output]
 
-    def batches(self, steps: list[Step]) -> Iterator[Batch]:
-        """A copy of each round, with the states left by the `steps` before it."""
-        states: dict[str, State] = {}
-        for number, batch in enumerate(self.rounds):
-            nicks = [writing.nick for writing in batch.writings]
-            histories = batch.histories if self.stage.reads_histories else ()
-            yield deepcopy(replace(batch, states=list(map(states.get, nicks)), histories=histories))
-            states.update(zip(nicks, steps[number].states, strict=False))
+    def batches(self) -> Iterator[Batch]:
+        return map(deepcopy, self.rounds)
 
     def differs(self, outputs: list[Output], first: list[Output] | None = None) -> str:
-        gap = _gap(outputs, first or [step.output for step in self.steps])
+        gap = _gap(outputs, first or self.outputs)
         allowed = self.stage.tolerance
         return f"by {gap:.2g}, where its tolerance is {allowed:g}" if gap > allowed else ""
 
     def replayed(self, stage: Stage) -> list[Output]:
-        return [attempt(stage, batch).output for batch in self.batches(self.steps)]
+        return [attempt(stage, batch) for batch in self.batches()]
 
 
 _Check = Callable[[_Trial], Iterator[str]]
 
 
-def _problems(trial: _Trial, checks: dict[_Check, str]) -> Iterator[str]:
-    for check, when in checks.items():
+def _problems(trial: _Trial) -> Iterator[str]:
+    for check, when in _CHECKS.items():
         try:
             yield from check(trial)
         except Exception as error:
             cause = error.in_full() if isinstance(error, StageFailure) else describe(error)
             yield f"fails {when}: {cause}"
-
-
-def _plays(trial: _Trial) -> Iterator[str]:
-    for batch in trial.batches(trial.steps):
-        try:
-            trial.steps.append(attempt(trial.stage, batch))
-        except StageFailure as failure:
-            if len(trial.steps) < len(trial.rounds) - 1:
-                raise
-            yield f"fails on blank text: {failure.in_full()}"
-            return
 
 
 def _repeats(trial: _Trial) -> Iterator[str]:
@@ -158,7 +143,7 @@ def _plays_on_any_thread(trial: _Trial) -> Iterator[str]:
 
 
 def _leaves_its_batch(trial: _Trial) -> Iterator[str]:
-    for batch in trial.batches(trial.steps):
+    for batch in trial.batches():
         before = deepcopy(batch)
         attempt(trial.stage, batch)
         same = all(
@@ -171,7 +156,7 @@ def _leaves_its_batch(trial: _Trial) -> Iterator[str]:
 
 
 def _keeps_plain_states(trial: _Trial) -> Iterator[str]:
-    states = [state for step in trial.steps for state in step.states]
+    states = [state for output in trial.outputs for state in output.states]
     if json.loads(json.dumps(states, allow_nan=False)) != states:
         yield "has states that JSON does not keep exactly"
 
@@ -180,17 +165,17 @@ def _takes_any_batching(trial: _Trial) -> Iterator[str]:
     if isinstance(trial.stage, Policy):
         return
     outputs, first = [], []
-    for batch, step in zip(trial.batches(trial.steps), trial.steps, strict=False):
+    for batch, output in zip(trial.batches(), trial.outputs, strict=True):
         rows = np.arange(len(batch.writings))
         for part in [rows[::-1], *rows[:, None]]:
-            outputs.append(attempt(trial.stage, deepcopy(batch.take(part))).output)
-            first.append(step.output[part])
+            outputs.append(attempt(trial.stage, deepcopy(batch.take(part))))
+            first.append(output.take(part))
     if gap := trial.differs(outputs, first):
         yield f"depends on the batching: writings alone or in another order differ {gap}"
 
 
 def _survives_storage(trial: _Trial) -> Iterator[str]:
-    stage, twin = trial.stage, trial.stage.anew()
+    stage, twin = trial.stage, trial.stage.unfitted_copy()
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder, closing(twin):
         if stage.needs_training:
             stage.save(Path(folder))
@@ -211,8 +196,13 @@ _CHECKS: dict[_Check, str] = {  # and what the stage was doing, should it raise
 
 def _gap(these: Sequence[Output], those: Sequence[Output]) -> float:
     """The largest difference between dense or sparse outputs."""
-    gaps = (
-        abs(this.astype(float) - that.astype(float)).max() if this.shape == that.shape else np.inf
+    pairs = (
+        (getattr(this, name), getattr(that, name))
         for this, that in zip(these, those, strict=True)
+        for name in (this.parts | that.parts).keys() - {"signals"}
+    )
+    gaps = (
+        abs(a.astype(float) - b.astype(float)).max() if a.shape == b.shape else np.inf
+        for a, b in pairs
     )
     return float(max(gaps, default=0))

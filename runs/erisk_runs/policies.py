@@ -4,58 +4,59 @@ Each of ours computes a signal for every user, and alerts when it reaches a thre
 therefore try every threshold in one pass of the code that plays the campaign.
 """
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from erisk_runs.cohort import Cohort
-from erisk_runs.errors import InputError
-from erisk_runs.stage import Batch, Floats, Output, Stage, Step, as_table, scores_of
+from erisk_runs.core.folds import Cohort
+from erisk_runs.core.output import Gives, Output
+from erisk_runs.core.stage import Batch, Grid, Policy, Stage, combinations, giving
+from erisk_runs.support.arrays import Bools, Floats, as_table
+from erisk_runs.support.errors import InputError
 
+WAITS = (1, 3, 10)  # that `tune` tries
 LONGEST_WINDOW = 10_000
-
-
-class Policy(Stage):
-    """Its output has two columns: 1 to alert now or 0 not to, and the user's ranking score."""
-
-    scorer: Stage
-    grid: ClassVar[dict[str, Sequence[Any]]] = {}  # values to try for a setting left open
-
-    @property
-    def stateful(self) -> bool:
-        return True
 
 
 class Turn(NamedTuple):
     """One round as a signal sees it, with a row for each user who wrote."""
 
-    output: Output  # the scorer's
     scores: Floats
+    votes: Bools  # the scorer's own alerts, if it gives any
     seen: Floats  # writings so far, this one included
     memory: Floats  # `width` columns, zero at first, to update in place
-    resting: Floats
+    absent: Floats  # the last ranking scores of the users who did not write
 
 
 class SignalPolicy(Policy):
-    threshold: float | None = None
     wait: int = Field(1, ge=1)  # the fewest writings to see before an alert
+    grid: ClassVar[Grid] = {}  # values to try for a setting left open
 
     @property
     def open_settings(self) -> list[str]:
         return [name for name in ("threshold", *self.grid) if getattr(self, name) is None]
 
     @property
-    def needs_training(self) -> bool:
-        return bool(self.open_settings)
-
-    @property
     def width(self) -> int:
         return 0
 
-    def with_settings(self, **settings: Any) -> Self:
-        return self.model_validate(dict(self) | settings)
+    def variants(self, scores: Floats, search: Grid) -> Iterator[Self]:
+        left_open = {
+            name: values or _from_scores(name, scores)
+            for name, values in self.grid.items()
+            if getattr(self, name) is None
+        }
+        for values in combinations({**left_open, **search}):
+            with suppress(ValidationError):  # such as 5 of the last 3
+                yield self.with_settings(**values)
+
+    def reopened(self, search: Grid) -> tuple[Self, Grid]:
+        """A run's `search` table limits the search to those settings and the threshold."""
+        names = ["threshold", *(() if search else self.grid)]
+        return self.with_settings(**dict.fromkeys(names)), search or {"wait": WAITS}
 
     def signal(self, turn: Turn) -> Floats:
         raise NotImplementedError
@@ -66,28 +67,29 @@ class SignalPolicy(Policy):
     def ready(self, seen: Floats) -> Any:
         return seen >= self.wait
 
-    def step(self, batch: Batch) -> Step:
+    def step(self, batch: Batch) -> Output:
         size = 1 + self.width
-        rows = [s if s and len(s) == size else _resized(s, size) for s in batch.states]
-        state = as_table(rows)
-        signal, ranks = self.advance(state, batch.inputs[0], batch.resting)
-        return Step(np.column_stack([signal >= _set(self.threshold), ranks]), state.tolist())
+        state = as_table([s if s and len(s) == size else _resized(s, size) for s in batch.states])
+        signals, ranks = self._advance(state, batch.inputs[0], batch.absent)
+        alerts = signals >= _set(self.threshold)
+        return Output(ranks, alerts=alerts, signals=signals, states=state.tolist())
 
     def trace(self, output: Output, cohort: Cohort) -> Floats:
-        """The signal after every writing of a cohort; -inf while no alert is allowed."""
+        """With all states in one array, since tuning does this hundreds of times."""
         states = np.zeros((len(cohort.lengths), 1 + self.width))
-        ranks = np.zeros(len(cohort.lengths))
-        signal = np.empty(len(cohort.owner))
+        ranks, signal = np.zeros(len(cohort.lengths)), np.empty(len(cohort.owner))
+        votes = output.alerts if len(output.alerts) else np.zeros(len(signal), bool)
         for number, (users, rows) in enumerate(cohort.rounds):
-            state, resting = states[users], ranks[(cohort.lengths <= number) & (states[:, 0] > 0)]
-            signal[rows], ranks[users] = self.advance(state, output[rows], resting)
+            state, absent = states[users], ranks[(cohort.lengths <= number) & (states[:, 0] > 0)]
+            given = Output(output.scores[rows], alerts=votes[rows])
+            signal[rows], ranks[users] = self._advance(state, given, absent)
             states[users] = state
         return signal
 
-    def advance(self, state: Floats, output: Output, resting: Floats) -> tuple[Floats, Floats]:
+    def _advance(self, state: Floats, given: Output, absent: Floats) -> tuple[Floats, Floats]:
         """Signals and ranking scores. `state`, a row of 1 + `width` per user, changes in place."""
         state[:, 0] += 1
-        turn = Turn(output, scores_of(output), state[:, 0], state[:, 1:], resting)
+        turn = Turn(given.scores, given.alerts, state[:, 0], state[:, 1:], absent)
         signal = self.signal(turn)
         return np.where(self.ready(turn.seen), signal, -np.inf), self.rank(turn, signal)
 
@@ -118,6 +120,7 @@ class Window(SignalPolicy):
 class Vote(Window):
     """NLP-UNED's rule: the neighbours' vote alerts, and so does a window if it has a `size`."""
 
+    scorer: Annotated[Stage, giving(Gives.SCORES | Gives.ALERTS)]
     size: int = Field(0, ge=0, le=LONGEST_WINDOW)
     grid: ClassVar = {}
 
@@ -128,9 +131,7 @@ class Vote(Window):
         return self
 
     def signal(self, turn: Turn) -> Floats:
-        if np.ndim(turn.output) != 2:
-            raise InputError("the policy 'vote' needs a scorer that votes, such as 'neighbours'")
-        return np.where(turn.output[:, 1], np.inf, super().signal(turn) if self.size else -np.inf)
+        return np.where(turn.votes, np.inf, super().signal(turn) if self.size else -np.inf)
 
     def rank(self, turn: Turn, signal: Floats) -> Floats:
         return turn.scores
@@ -226,7 +227,7 @@ class Relative(SignalPolicy):
     """How many standard deviations a user's latest score lies above the mean of all users'."""
 
     def signal(self, turn: Turn) -> Floats:
-        everyone = np.concatenate([turn.scores, turn.resting])
+        everyone = np.concatenate([turn.scores, turn.absent])
         if np.ptp(everyone) == 0:
             return np.zeros_like(turn.scores)
         return np.asarray((turn.scores - everyone.mean()) / everyone.std())
@@ -235,20 +236,11 @@ class Relative(SignalPolicy):
         return turn.scores
 
 
-POLICIES: dict[str, type[SignalPolicy]] = {
-    policy.__name__.lower(): policy
-    for policy in (
-        Threshold,
-        Window,
-        Vote,
-        Count,
-        Consecutive,
-        Average,
-        Accumulate,
-        Falling,
-        Relative,
-    )
-}
+def _from_scores(setting: str, scores: Floats) -> list[float]:
+    """Values for a setting that is on the scale of the scores."""
+    spread = scores.std() * (np.array([0.25, 0.5, 1, 2, 4]))
+    values = scores.mean() + spread / 2 if setting == "drift" else spread
+    return sorted({float(f"{value:.4g}") for value in values})
 
 
 def _resized(state: list[float] | None, size: int) -> list[float]:

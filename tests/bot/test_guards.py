@@ -14,7 +14,7 @@ from erisk_bot.mock.behaviour import Behaviour, Mishap
 from erisk_bot.mock.rules import MockCampaign
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
-from erisk_runs.models import current_version
+from erisk_runs.runs_file.models import current_version
 from tests.support import TOKEN, events_in, settings_for, stored_by, write_runs
 
 

@@ -16,7 +16,7 @@ from erisk_bot.journal.reader import JournalReader
 from erisk_bot.journal.writer import Journal
 from erisk_bot.mock.server import MockServer
 from erisk_runs import User, Writing
-from erisk_runs.engine import Answers, Outcome
+from erisk_runs.core.engine import Answers, Outcome
 from tests.support import answers_in, events_in, settings_for, stored_by
 
 ROUNDS = st.lists(

@@ -6,7 +6,7 @@ import numpy as np
 
 from erisk_runs import User, Writing
 from erisk_runs.classifiers import Post, Targets
-from erisk_runs.engine import Engine
+from erisk_runs.core.engine import Engine
 from erisk_runs.runs_file import build_runs
 
 LABELS = ["gloom", "chess", "garden"]

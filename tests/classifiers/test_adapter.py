@@ -6,9 +6,9 @@ import pytest
 from erisk_runs import InputError
 from erisk_runs.checks import check_scorer
 from erisk_runs.classifiers import Post, build_classifier
-from erisk_runs.networks.authors import at_most, by_author
+from erisk_runs.core.folds import Training
+from erisk_runs.methods.classify import at_most, by_author
 from erisk_runs.runs_file import build_runs
-from erisk_runs.training import Training
 from tests.classifiers.support import SMALL, examples, runs_of, scores, users
 
 STORED = {"kind": "classify", "classifier": "project/topics", "label": "chess"}

@@ -5,12 +5,13 @@ import pytest
 
 from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_runs
-from erisk_runs.engine import Engine
-from erisk_runs.models import load_models, save_models
-from erisk_runs.recovery import StageFailure
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.folds import Training
+from erisk_runs.core.recovery import StageFailure
+from erisk_runs.core.stepping import fit
+from erisk_runs.fitting.train import train
 from erisk_runs.runs_file import build_runs, read_runs
-from erisk_runs.train import train
-from erisk_runs.training import Training
+from erisk_runs.runs_file.models import load_models, save_models
 from tests.classifiers.support import SMALL, runs_of, scores, users
 
 TEXTS = ["bus", "tea one", "bus", "tea three", "bus"]
@@ -94,7 +95,9 @@ def test_held_out_scores_rest_between_relevant_writings():
     cnn = {"kind": "classify", "classifier": {"kind": "cnn", "epochs": 1}, "vectors": True}
     rnn = {"kind": "history-rnn", "encoder": cnn, "epochs": 1}
     stage, training = runs_of(filtered(rnn, otherwise=-1)).runs[0].scorer, Training(users())
-    for user, found in zip(training.users, training.by_user(training.output(stage)), strict=True):
+    for user, found in zip(
+        training.users, training.by_user(fit(stage, training).scores), strict=True
+    ):
         assert (np.diff(found, prepend=-1) != 0).tolist() == has_tea(user.writings)
 
 

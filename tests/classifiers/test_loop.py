@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import load_model
 from structlog.testing import capture_logs
 
 from erisk_runs import InputError
 from erisk_runs.classifiers import Post, Targets, build_classifier, hold_out
-from erisk_runs.networks.inputs import Inputs
+from erisk_runs.classifiers.inputs import Inputs
+from erisk_runs.classifiers.loop import WEIGHTS, save_weights
 from tests.classifiers.support import SMALL, examples
 
 POSTS = [Post("gloom"), Post("chess")]
@@ -66,3 +69,12 @@ def test_an_epoch_has_each_example_once_with_little_padding():
 def test_a_rare_label_is_never_held_out_whole():
     held = hold_out(Targets.hard(["usual", "rare"], [0] * 50 + [1]), seed=0)
     assert (held[:50].sum(), held[50]) == (5, False)
+
+
+def test_weights_that_are_views_of_one_block_are_saved(tmp_path):
+    """As cuDNN leaves a recurrent layer's."""
+    network, block = torch.nn.Linear(2, 1), torch.arange(3.0)
+    network.weight.data, network.bias.data = block[:2].view(1, 2), block[2:]
+    save_weights(network, tmp_path)
+    load_model(loaded := torch.nn.Linear(2, 1), tmp_path / WEIGHTS)
+    assert (loaded.weight.tolist(), loaded.bias.tolist()) == ([[0, 1]], [2])

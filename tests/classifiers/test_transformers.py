@@ -91,7 +91,7 @@ def test_what_a_model_cannot_do_is_named(encoder, nli):
 @pytest.mark.parametrize("kind", ["likeness", "zero-shot"])
 def test_a_new_revision_of_a_model_that_is_not_stored_is_a_change(kind, encoder, nli, monkeypatch):
     def fingerprints(revision):
-        for module in ("encoders.transformer", "scorers.zero_shot"):
+        for module in ("methods.transformer.encoder", "methods.zero_shot"):
             monkeypatch.setattr(f"erisk_runs.{module}.identity", lambda model: revision)
         model = {"model": encoder, "int8": False} if kind == "likeness" else {"model": nli}
         return runs_of({"kind": kind, "description": "gloom", **model}).fingerprints()

@@ -5,12 +5,13 @@ import pytest
 
 from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_runs, check_scorer
-from erisk_runs.engine import Engine
-from erisk_runs.models import load_models, save_models
-from erisk_runs.networks.vocabulary import Reading, Vocabulary, clean
+from erisk_runs.classifiers.vocabulary import Reading, Vocabulary, clean
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.folds import Training
+from erisk_runs.core.stepping import fit
+from erisk_runs.fitting.train import train
 from erisk_runs.runs_file import read_runs
-from erisk_runs.train import train
-from erisk_runs.training import Training
+from erisk_runs.runs_file.models import load_models, save_models
 from tests.classifiers.support import SMALL, runs_of, scores, users
 
 RNN = {"kind": "history-rnn", **SMALL, "epochs": 6}
@@ -39,14 +40,14 @@ def test_a_history_is_read_through_a_bounded_window(settings):
     engine, sizes = Engine(runs), []
     for number in range(12):
         engine.adopt(engine.play([Writing("someone", number, text="gloom tea")]))
-        sizes.append(len(engine.states["someone"]["history-rnn"]))
+        sizes.append(len(engine.memory.states["someone"]["history-rnn"]))
     assert sizes[0] < sizes[4] == sizes[-1]
 
 
 @pytest.mark.parametrize("settings", [{"window": 8}, {"window": 3, "encoder": CNN}])
 def test_held_out_scores_are_those_of_a_campaign_that_never_met_the_user(settings):
     training = Training(users(), folds=2)
-    held_out = training.output(runs_of(RNN | settings).runs[0].scorer)
+    held_out = fit(runs_of(RNN | settings).runs[0].scorer, training).scores
     runs = runs_of(RNN | settings)
     train(runs, [u for u, fold in zip(training.users, training.fold, strict=True) if fold == 0])
     user = np.flatnonzero(training.fold == 1)[-1]

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from erisk_bot.journal.reader import JournalReader
-from erisk_runs.models import read_record
 from erisk_runs.presets import PRESETS
+from erisk_runs.runs_file.models import read_record
 from tests.support import answers_in, bot
 
 REPLAY = "replay test.jsonl --runs gloom.toml"

@@ -17,8 +17,8 @@ from erisk_bot import api
 from erisk_bot.corpus import read_corpus
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
+from erisk_runs.core.stage import Reason
 from erisk_runs.own import OwnScorer
-from erisk_runs.stage import Reason
 from tests.runs.support import one_run, user
 from tests.support import answers_in, make_users
 

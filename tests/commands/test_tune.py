@@ -1,3 +1,4 @@
+import shutil
 import tomllib
 from pathlib import Path
 
@@ -41,7 +42,6 @@ def test_tuning_again_keeps_the_earlier_file(cli):
 
 def test_models_are_tuned_without_being_fitted_again(cli):
     cli("train train.jsonl --runs words.toml")
-    assert "trained on 12 of these 12" in cli("tune train.jsonl").err
     tuned = cli.json("tune test.jsonl --policy Average --metric latency-weighted-F1")
     assert written().keys() == {"models", "training", "run"}
     cli("train test.jsonl --runs gloom.toml")  # the file names its version, and not the newest
@@ -103,3 +103,32 @@ def test_runs_that_would_waste_a_place_are_named(cli):
     line = "tune train.jsonl --policy threshold --metric f1 --metric latency_f1 --scorer"
     assert "flat-f1 alerts on every user" in cli(f"{line} flat.py:score").err
     assert "same alerts as gloom-f1" in cli(f"{line} gloom.py:score").err
+
+
+KNOWING = """
+class Model:
+    def fit(self, users):
+        self.labels = {user.nick: user.label for user in users}
+
+    def score(self, writings):
+        return [100 * self.labels.get(w.nick, 0) + w.text.count("gloom") for w in writings]
+"""
+
+
+@pytest.mark.parametrize("kept", [True, False])
+@pytest.mark.parametrize("corpora", ["train.jsonl", "train.jsonl test.jsonl"])
+def test_tuning_after_training_never_sees_scores_of_known_users(cli, kept, corpora):
+    Path("knowing.py").write_text(KNOWING)
+    Path("k.toml").write_text('[[run]]\nname = "k"\nscorer = "knowing.py:Model"')
+    cli("train train.jsonl --runs k.toml")
+    if not kept:
+        shutil.rmtree(next(Path("models").glob("*/held-out")))
+    assert ("fold by fold" in cli(f"tune {corpora}").err) != kept
+    assert written()["run"][0]["policy"]["threshold"] < 7
+
+
+def test_training_warns_of_a_run_that_alerts_on_everybody_or_nobody(cli):
+    assert (
+        "gloom alerts on nobody"
+        in cli("train train.jsonl --runs gloom.toml --set count.word=x").err
+    )

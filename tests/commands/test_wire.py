@@ -6,7 +6,7 @@ import pytest
 
 from erisk_bot import wire
 from erisk_runs import Writing
-from erisk_runs.engine import Answers
+from erisk_runs.core.engine import Answers
 from tests.support import make_users
 
 POST = {"id": 7, "number": 3, "nick": "a", "title": "    ", "content": "hi", "date": ""}

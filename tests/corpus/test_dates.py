@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from erisk_bot.corpus.dates import parse_date
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
 
 
 @pytest.mark.parametrize(

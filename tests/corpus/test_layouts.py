@@ -4,7 +4,7 @@ import pytest
 
 from erisk_bot.corpus import export, files, read_corpus, read_truth, summarise
 from erisk_bot.corpus.truth import read_nicks
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
 from tests.corpus.samples import PAIR, held, pair, xml
 from tests.support import SHARED
 

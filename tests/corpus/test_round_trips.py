@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from erisk_bot.corpus import Corpus, export, exporting, read_corpus, summarise
 from erisk_bot.corpus.collection import write_corpus
 from erisk_bot.synthetic import synthetic_corpus
-from erisk_runs.errors import InputError
-from erisk_runs.writing import Message, Thread, User, Writing, tidy
+from erisk_runs.core.writing import Message, Thread, User, Writing, tidy
+from erisk_runs.support.errors import InputError
 from tests.corpus.samples import pair
 
 PIECES = st.sampled_from(["&", "<", "&amp;", "</TEXT>", "]]>", '"', "\n", "\r", "\u2028", "NA"])

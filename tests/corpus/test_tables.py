@@ -5,7 +5,7 @@ import pyarrow.parquet
 import pytest
 
 from erisk_bot.corpus import read_corpus, read_rows, read_truth
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
 from tests.corpus.samples import PAIR, held
 
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from erisk_bot.corpus import read_corpus
-from erisk_runs.errors import InputError
-from erisk_runs.writing import Message
+from erisk_runs.core.writing import Message
+from erisk_runs.support.errors import InputError
 
 
 def post(author, body, day, target, **more):

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from erisk_bot.corpus import read_corpus
-from erisk_runs.errors import InputError
-from erisk_runs.writing import Writing
+from erisk_runs.core.writing import Writing
+from erisk_runs.support.errors import InputError
 from tests.corpus.samples import held, xml
 
 

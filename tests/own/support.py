@@ -10,10 +10,10 @@ from pathlib import Path
 from textwrap import dedent
 
 from erisk_runs import User, Writing
-from erisk_runs.engine import Engine
-from erisk_runs.evaluation import rounds_of
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.stage import Batch
+from erisk_runs.evaluation.scoring import rounds_of
 from erisk_runs.runs_file import build_runs
-from erisk_runs.stage import Batch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PLAIN = {"kind": "threshold", "threshold": 0.5}
@@ -35,7 +35,7 @@ def runs_of(scorer, policy=PLAIN, folder="."):
 def scores(runs, *texts):
     """The first run's scorer, on one round with a user for each text."""
     writings = [Writing(f"u{n}", 0, text=text) for n, text in enumerate(texts)]
-    return runs.runs[0].scorer.step(Batch(writings, states=[None] * len(texts))).output.tolist()
+    return runs.runs[0].scorer.step(Batch(writings, states=[None] * len(texts))).scores.tolist()
 
 
 def play(runs, users):
@@ -95,8 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
         server.busy.remove(self)
         self._send(*server.answer(request["messages"][-1]["content"]))
 
-    def _send(self, status, body):
+    def _send(self, status, body, headers=()):
         self.send_response(status)
+        for header in dict(headers).items():
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 

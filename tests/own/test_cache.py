@@ -2,10 +2,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from erisk_bot import api
-from erisk_runs.stage import Batch
+from erisk_runs import InputError
+from erisk_runs.core.stage import Batch
 from tests.own.support import play, runs_of, scores, user, write
+from tests.processes import restart
 
 USERS = [user("a", "x", "xx"), user("b", "xxx", "xxxx"), user("c", "xxxxx")]
 LOGGED = """
@@ -34,15 +37,50 @@ def cached(kind="m.py:score", **settings):
     return runs_of({"kind": kind, "cache": True, **settings})
 
 
-def test_a_slow_scorer_scores_a_corpus_once():
+def test_a_teams_code_is_cached_only_when_it_says_so():
     write("m.py", LOGGED)
-    slow = {"kind": "m.py:score", "pause": 0.01}
-    assert play(runs_of(slow), USERS) == [[1, 3, 5], [2, 4, 5]]
-    assert len(scored()) == 5
-    assert play(runs_of(slow | {"batch": 1}), USERS) == [[1, 3, 5], [2, 4, 5]]
-    assert scored() == ["x", "xxx", "xxxxx"]  # the spot check
-    play(runs_of(slow | {"cache": False}), USERS)
-    assert len(scored()) == 5
+    for settings, again in [({}, 5), ({"cache": True}, 0)]:
+        slow = {"kind": "m.py:score", "pause": 0.01, **settings}
+        assert play(runs_of(slow), USERS) == [[1, 3, 5], [2, 4, 5]]
+        assert len(scored()) == 5
+        assert play(runs_of(slow | {"batch": 1}), USERS) == [[1, 3, 5], [2, 4, 5]]
+        assert len(scored()) == again
+
+
+def test_a_slow_scorer_gets_one_hint(monkeypatch):
+    monkeypatch.setattr("erisk_runs.core.cached.HINT_SECONDS", 0.001)
+    write("m.py", LOGGED)
+    with capture_logs() as logs:
+        play(runs_of({"kind": "m.py:score", "pause": 0.01}), USERS)
+    assert sum("cache = true" in line["event"] for line in logs) == 1
+
+
+def test_a_scorer_with_state_is_never_cached():
+    write("m.py", "def score(ws, states): return [len(state) for state in states]")
+    assert play(cached(), USERS) == [[0, 0, 0]] * 2
+    assert not Path("cache").exists()
+
+
+@pytest.mark.parametrize("form", ["array", "csr_matrix"])
+def test_vectors_are_cached_under_their_inputs_too(form):
+    write(
+        "m.py",
+        LOGGED
+        + f"""
+from numpy import array
+from scipy.sparse import csr_matrix
+
+def times(writings, k): return [k] * len(writings)
+def embed(writings, factor): return {form}([[n * f, 0] for n, f in zip(score(writings), factor)])
+def head(writings, vectors): return vectors @ array([1, 1])
+""",
+    )
+    for k, work in [(1, 5), (1, 0), (2, 5)]:
+        factor = {"kind": "m.py:times", "k": k}
+        embed = {"kind": "m.py:embed", "cache": True, "inputs": {"factor": factor}}
+        runs = runs_of({"kind": "m.py:head", "inputs": {"vectors": embed}})
+        assert play(runs, USERS)[-1] == [2 * k, 4 * k, 5 * k]
+        assert len(scored()) == work
 
 
 def test_a_replay_of_the_models_reads_what_training_scored():
@@ -76,11 +114,14 @@ def test_no_change_reads_stale_scores(kind, changed):
     assert scores(cached(kind, k=1, files=["data.txt"]), "x") == [1]
     if changed != "setting":
         write(changed, Path(changed).read_text().replace("1", "2"))
+        with pytest.raises(InputError, match=f"{changed} has changed .* restart Python"):
+            cached(kind, k=1, files=["data.txt"])
+        restart()
     k = 2 if changed == "setting" else 1
     assert scores(cached(kind, k=k, files=["data.txt"]), "x") == [2]
 
 
-def test_a_change_in_an_undeclared_file_empties_the_cache():
+def test_by_default_a_change_in_an_undeclared_file_shows():
     code = "import time\ndef k(): return int(open('k').read())\n"
     write("m.py", code + "def score(ws): return [time.sleep(0.01) or k()*len(w.text) for w in ws]")
     for k in (1, 2):
@@ -88,17 +129,12 @@ def test_a_change_in_an_undeclared_file_empties_the_cache():
         assert play(runs_of("m.py:score"), USERS) == [[k, 3 * k, 5 * k], [2 * k, 4 * k, 5 * k]]
 
 
-def test_a_random_scorer_keeps_its_cache():
-    code = "import os, time\ndef draw(): return int.from_bytes(os.urandom(3))\n"
-    write("m.py", code + "def score(ws): return [time.sleep(0.01) or draw() for w in ws]")
-    assert play(runs_of("m.py:score"), USERS) == play(runs_of("m.py:score"), USERS)
-
-
 def test_an_edit_after_loading_does_not_file_old_scores_under_new_code():
     write("m.py", "def score(ws): return [1 for w in ws]")
     loaded = cached()
     write("m.py", "def score(ws): return [2 for w in ws]")
     assert scores(loaded, "x") == [1]
+    restart()
     assert scores(cached(), "x") == [2]
 
 
@@ -133,7 +169,7 @@ def test_histories_that_end_in_one_object_are_told_apart():
     scorer, (first, last) = cached().runs[0].scorer, USERS[0].writings
     for text in ("x", "xxx"):
         batch = Batch([last], histories=[[replace(first, text=text), last]])
-        assert scorer.step(batch).output.tolist() == [len(text)]
+        assert scorer.step(batch).scores.tolist() == [len(text)]
 
 
 def test_a_function_object_is_never_cached():

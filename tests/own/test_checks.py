@@ -6,9 +6,11 @@ import pytest
 from scipy.sparse import csr_array
 
 from erisk_runs.checks import check_policy, check_runs, check_scorer
-from erisk_runs.policies import POLICIES, Threshold
-from erisk_runs.runs import Run, Runs
-from erisk_runs.stage import Stage, Step
+from erisk_runs.core.output import Gives, Output
+from erisk_runs.core.runs import Run, Runs
+from erisk_runs.core.stage import Stage
+from erisk_runs.policies import Threshold, Vote
+from erisk_runs.runs_file.kinds import POLICIES
 from tests.own.support import runs_of, user
 
 
@@ -109,23 +111,27 @@ def test_the_given_users_are_tried():
 
 
 class Sparse(Stage):
+    gives = Gives.VECTORS
+
     def step(self, batch):
-        return Step(csr_array([[len(w.text), 1.0] for w in batch.writings]))
+        return Output(vectors=csr_array([[len(w.text), 1.0] for w in batch.writings]))
 
 
 class Overwriting(Stage):
+    gives = Gives.SCORES
     source: Stage
 
     def step(self, batch):
-        batch.inputs[0].data[:] = 0
-        return Step(np.zeros(len(batch.writings)))
+        batch.inputs[0].vectors.data[:] = 0
+        return Output(np.zeros(len(batch.writings)))
 
 
 class Keeping(Stage):
+    gives = Gives.SCORES
     state: object
 
     def step(self, batch):
-        return Step(np.zeros(len(batch.writings)), [self.state] * len(batch.writings))
+        return Output(np.zeros(len(batch.writings)), states=[self.state] * len(batch.writings))
 
 
 def test_a_stage_must_leave_its_batch_unchanged():
@@ -140,14 +146,19 @@ def test_states_must_survive_json(state):
 
 
 class Voting(Stage):
+    gives = Gives.SCORES | Gives.ALERTS
+
     def step(self, batch):
-        return Step(np.array([[len(w.text) / 100, len(w.text) % 2] for w in batch.writings]))
+        return Output(
+            (lengths := np.array([len(w.text) for w in batch.writings])) / 100,
+            alerts=lengths % 2 > 0,
+        )
 
 
 @pytest.mark.parametrize("kind", POLICIES)
 def test_our_policies_pass(kind):
     if kind == "vote":
-        policy = POLICIES[kind](scorer=Voting(), size=2, threshold=0.2)
+        policy = Vote(scorer=Voting(), size=2, threshold=0.2)
         assert check_runs(Runs([Run("r", policy)], {policy.scorer: "voting"})) == []
     else:
         check_policy(kind)

@@ -1,3 +1,6 @@
+import gc
+import importlib
+import subprocess
 import sys
 from pathlib import Path
 
@@ -5,11 +8,12 @@ import pytest
 
 from erisk_bot import api
 from erisk_runs import InputError
-from erisk_runs.engine import Engine
-from erisk_runs.models import load_models
-from erisk_runs.recovery import BadOutput
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.recovery import BadOutput
 from erisk_runs.runs_file import build_runs
+from erisk_runs.runs_file.models import load_models
 from tests.own.support import play, runs_of, scores, user, write
+from tests.processes import restart
 
 USERS = [user(f"u{n}", "x" * (n + 1), label=n % 2) for n in range(6)]
 LEARNER = """
@@ -123,6 +127,7 @@ def test_models_move_with_their_project(kind):
     api.train(USERS, runs_of(kind, folder="before"), "before/models")
     fingerprints = load_models(Path("before/models")).fingerprints()
     Path("before").rename("after")
+    restart()
     runs = load_models(Path("after/models"))
     assert scores(runs, "x") == [106]
     assert runs.fingerprints() == fingerprints
@@ -168,3 +173,89 @@ def test_a_policy_that_cannot_be_stored_is_refused_before_training():
     runs = runs_of("m.py:score", {"kind": lambda scores: [0] * len(scores)})
     with pytest.raises(InputError, match="to store '<lambda>'"):
         api.train([user(f"u{n}", "x", label=n % 2) for n in range(4)], runs)
+
+
+POOLED = """
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+import joblib
+
+def length(writing):
+    return len(writing.text)
+
+def score(writings):
+    with multiprocessing.Pool(1) as pool, ProcessPoolExecutor(1) as executor:
+        found = pool.map(length, writings), list(executor.map(length, writings))
+    by_joblib = joblib.Parallel(2)(joblib.delayed(length)(w) for w in writings)
+    return [sum(lengths) for lengths in zip(*found, by_joblib)]
+"""
+
+
+def test_child_processes_can_import_a_teams_file_even_if_another_has_its_name():
+    write("a/model.py", "def score(writings): return [1] * len(writings)")
+    write("b/model.py", POOLED)
+    write(
+        "main.py",
+        """
+        from erisk_runs import Writing
+        from erisk_runs.core.engine import Engine
+        from erisk_runs.runs_file import build_runs
+
+        if __name__ == "__main__":
+            policy = {"kind": "threshold", "threshold": 1}
+            tables = [{"name": n, "scorer": f"{n}/model.py:score", "policy": policy} for n in "ab"]
+            engine = Engine(build_runs({"run": tables}))
+            print(engine.play([Writing("u", 0, text="xx")]).answers.scores.tolist())
+    """,
+    )
+    assert subprocess.check_output([sys.executable, "main.py"], timeout=120) == b"[[1.0], [6.0]]\n"
+
+
+@pytest.mark.parametrize("name", ["json", "my-model", "model.v2"])
+def test_a_file_may_have_any_name(name):
+    write(f"{name}.py", LEARNER)
+    api.train(USERS, runs_of(f"{name}.py:Model"))
+    restart()
+    assert scores(load_models(Path("models")), "x") == [106]
+
+
+def test_annotations_may_name_what_is_imported_only_for_type_checking():
+    write("m.py", "def score(writings: list[Writing]) -> Tensor: return [1]")
+    assert scores(runs_of("m.py:score"), "x") == [1]
+
+
+def test_a_notebook_that_imported_older_code_must_restart(monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    for name in ("kept", "edited"):
+        write(f"{name}.py", "def score(writings): return [1]")
+        importlib.invalidate_caches()
+        importlib.import_module(name)
+    write("edited.py", "def score(writings): return [22]")
+    assert scores(runs_of("kept.py:score"), "x") == [1]
+    with pytest.raises(InputError, match="restart Python"):
+        runs_of("edited.py:score")
+    importlib.reload(sys.modules["edited"])
+    assert scores(runs_of("edited.py:score"), "x") == [22]
+
+
+def test_a_class_that_cannot_be_pickled_is_refused_after_one_fit():
+    write(
+        "m.py",
+        LEARNER.replace("self.seen +=", "FITS.append(1); self.f = lambda: 0; self.seen +=")
+        + "FITS = []",
+    )
+    with pytest.raises(InputError, match="cannot be stored"):
+        api.train(USERS, runs_of("m.py:Model"))
+    assert sys.modules["m"].FITS == [1]
+
+
+def test_a_teams_garbage_is_collected_as_usual():
+    usual, seen = gc.get_threshold(), set()
+
+    def score(writings):
+        seen.add(gc.get_threshold())
+        return [0] * len(writings)
+
+    api.train(USERS, runs := runs_of(score), models=None)
+    api.replay(USERS, runs)
+    assert seen == {usual}

@@ -17,8 +17,8 @@ from erisk_bot.mock.server import MockServer
 from erisk_bot.settings import Settings
 from erisk_runs import Message, Thread, User, Writing
 from erisk_runs.checks import check_runs
-from erisk_runs.models import load_models
 from erisk_runs.runs_file import read_runs
+from erisk_runs.runs_file.models import load_models
 from tests.own.support import EXAMPLES, play, user, write
 
 TIRED, WELL = "I lay awake and cannot sleep", "We baked bread"

@@ -1,3 +1,4 @@
+import time
 import traceback
 from contextlib import closing
 from pathlib import Path
@@ -6,9 +7,15 @@ import pytest
 
 from erisk_runs import InputError
 from erisk_runs.checks import check_scorer
-from tests.own.support import ChatServer, completion, runs_of, scores
+from erisk_runs.support.errors import Unavailable
+from tests.own.support import ChatServer, completion, judge, runs_of, scores
 
-SETTINGS = {"model": "judge", "prompt": "Tired {or not}? {text}", "cache": False}
+SETTINGS = {"model": "judge", "prompt": "Tired {or not}? {text}"}
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("erisk_runs.own.llm.PAUSE_SECONDS", 0.001)
 
 
 def llm(*servers, **settings):
@@ -27,6 +34,8 @@ def llm(*servers, **settings):
         (completion("\nNO."), 0),
         (completion("Nobody knows"), -1),
         (completion(None), -1),
+        (completion("I can't help", {"I": 0.999, "Yes": 1e-6, "Oh": 1e-8}), -1),
+        (completion("<think>", {"<think>": 0.999, "Yes": 1e-6, "Oh": 1e-8}), -1),
     ],
 )
 def test_the_score_of_a_reply(chat, reply, score):
@@ -132,3 +141,36 @@ def test_a_passing_overload_costs_no_finished_reply(chat):
         chat.requests.clear()
         assert scores(runs, *"abcd") == pytest.approx([0.25] * 4)
     assert len(chat.requests) == 5
+
+
+def test_a_model_that_only_thinks_is_named_at_the_start(chat):
+    chat.answer = lambda question: (200, completion("<think>", {"<think>": 0.999, "Yes": 1e-6}))
+    with pytest.raises(InputError, match="neither 'yes' nor 'no'"):
+        llm(chat)
+
+
+def test_no_request_comes_before_the_time_that_the_server_names(chat):
+    times = []
+
+    def busy_at_first(question):
+        times.append(time.monotonic())
+        return (429, {}, {"Retry-After": "0.3"}) if len(times) == 1 else judge(question)
+
+    with closing(llm(chat, concurrency=1)) as runs:
+        chat.answer = busy_at_first
+        assert scores(runs, "a", "b") == pytest.approx([0.25] * 2)
+    assert times[1] - times[0] >= 0.3
+
+
+def test_a_server_that_wants_max_completion_tokens_gets_it(chat):
+    refusal = 400, {"error": {"message": "Use 'max_completion_tokens' instead."}}
+    chat.answer = lambda question: refusal if "max_tokens" in chat.requests[-1] else judge(question)
+    with closing(llm(chat)) as runs:
+        assert scores(runs, "a") == [pytest.approx(0.25)]
+    assert ["max_completion_tokens" in request for request in chat.requests] == [False, True, True]
+
+
+def test_an_outage_at_the_start_may_pass(chat):
+    chat.answer = lambda question: (503, {})
+    with pytest.raises(Unavailable, match="status 503"):
+        llm(chat)

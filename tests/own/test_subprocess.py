@@ -8,8 +8,8 @@ import pytest
 from erisk_bot import api
 from erisk_runs import InputError
 from erisk_runs.checks import check_scorer
-from erisk_runs.models import load_models
-from erisk_runs.own.sample import SAMPLE
+from erisk_runs.core.sample import SAMPLE
+from erisk_runs.runs_file.models import load_models
 from tests.own.support import play, runs_of, scores, user, write
 
 LOOP = """
@@ -49,9 +49,19 @@ def test_state_and_thread_pass_through_and_the_checks_pass():
 
 
 def test_stray_prints_do_not_corrupt_answers(capsys):
-    noise = """print('{"scores": [9]}'); print([1]); print(line); print('{"loading', end="")"""
-    assert once(child(before=noise, end=" done\n"), "xx") == [2]
+    noise = """print('{"scores": [9]}'); print([1]); print(line); print('{"loading')"""
+    assert once(child(before=noise), "xx") == [2]
     assert '{"scores": [9]}' in capsys.readouterr().err
+    with pytest.raises(InputError, match="shares its line"):
+        once(child(before='print("loading", end="")'), "xx")
+
+
+@pytest.mark.parametrize("key", ["scores", "vectors"])
+def test_a_command_may_give_vectors(key):
+    table = child('[len(w["text"]), 1]')
+    write("child.py", Path("child.py").read_text().replace("scores=", f"{key}="))
+    head = {"kind": lambda writings, vectors: vectors.sum(axis=1), "inputs": {"vectors": table}}
+    assert play(runs_of(head), [user("a", "xx")]) == [[3]]
 
 
 def test_secrets_are_not_inherited_and_no_shell_reads_the_command(monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 from erisk_runs import InputError
 from erisk_runs.classifiers import Post, Targets, build_classifier, load_classifier
 from erisk_runs.classifiers.ensemble import pool
-from erisk_runs.posts.style import FEATURES, style_of
+from erisk_runs.classifiers.style import FEATURES, style_of
 from tests.posts.samples import QUICK, TOPICS, topical
 
 HEAD = {"epochs": 20, "learning_rate": 0.01}

@@ -6,7 +6,7 @@ from filelock import FileLock
 from erisk_bot import posts
 from erisk_bot.posts.checkpoint import CHUNK
 from erisk_runs import InputError
-from erisk_runs.classifiers.linguistic import Linguistic
+from erisk_runs.classifiers.integration import Linguistic
 from tests.classifiers.support import tiny_nli
 from tests.posts.samples import marked, read_csv, read_lines, write_csv
 from tests.support import finish, start_bot, wait_until

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from erisk_runs.posts.icm import icm, icm_soft, parents_in
-from erisk_runs.posts.metrics import hard_scores, soft_scores
-from erisk_runs.posts.votes import Votes
+from erisk_runs.classifiers.metrics import hard_scores, icm, icm_soft, parents_in, soft_scores
+from erisk_runs.classifiers.votes import Votes
 
 OURS = {
     "Accuracy": "accuracy",

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from erisk_runs.posts.snapping import snap, snap_several
+from erisk_runs.classifiers.votes import snap, snap_several
 
 
 def grid(labels, annotators):

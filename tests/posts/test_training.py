@@ -11,10 +11,10 @@ from erisk_bot.posts.training import ENGLISH, MULTILINGUAL, _usual
 from erisk_bot.posts.voted import read_voted
 from erisk_runs import InputError, Writing
 from erisk_runs.classifiers import load_classifier
-from erisk_runs.posts.rule import Rule
-from erisk_runs.posts.votes import Votes
+from erisk_runs.classifiers.rule import Rule
+from erisk_runs.classifiers.votes import Votes
+from erisk_runs.core.stage import Batch
 from erisk_runs.runs_file import read_runs
-from erisk_runs.stage import Batch
 from tests.posts.samples import QUICK, exist, marked, read_lines, write_csv, write_json
 from tests.support import bot
 
@@ -122,7 +122,7 @@ def test_a_posts_model_scores_a_campaigns_writings(tmp_path, marks_model):
         stage for stage in read_runs(tmp_path / "runs.toml").names if stage.kind == "classify"
     ]
     writings = [Writing("a", 0, text="more tea today!!"), Writing("b", 0, text="more tea today.")]
-    loud, calm = scorer.step(Batch(writings)).output
+    loud, calm = scorer.step(Batch(writings)).scores
     assert loud > 0.5 > calm
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from erisk_bot.synthetic import synthetic_corpus
-from erisk_runs.evaluation import evaluate, play_through
+from erisk_runs.core.folds import Training
+from erisk_runs.core.stepping import fit
+from erisk_runs.evaluation.scoring import evaluate, play_through
 from erisk_runs.runs_file import build_runs
-from erisk_runs.training import Training
 from tests.tiny_models import tiny_sentence_transformer
 
 TRAIN, TEST = synthetic_corpus("train"), synthetic_corpus("test")
@@ -41,5 +42,5 @@ def moved_by_own_label(table):
     user = int(np.flatnonzero(before.positive)[0])
     after = Training([replace(u, label=0) if u is before.users[user] else u for u in TRAIN])
     after.fold = before.fold
-    moved = np.abs(before.output(stage_of(table)) - after.output(stage_of(table)))
+    moved = np.abs(fit(stage_of(table), before).scores - fit(stage_of(table), after).scores)
     return moved[before.owner == user].max(), moved[before.owner != user].max()

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from erisk_runs.checks import check_runs
-from erisk_runs.engine import Engine
-from erisk_runs.evaluation import rounds_of
-from erisk_runs.models import load_models, save_models
-from erisk_runs.own.sample import SAMPLE
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.sample import SAMPLE
+from erisk_runs.evaluation.scoring import rounds_of
+from erisk_runs.fitting.train import train
 from erisk_runs.runs_file import read_runs
-from erisk_runs.train import train
+from erisk_runs.runs_file.models import load_models, save_models
 from tests.presets.support import TEST, TRAIN, results_of
 
 

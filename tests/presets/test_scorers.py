@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from erisk_runs import InputError, Writing
+from erisk_runs import Writing
 from erisk_runs.checks import check_scorer
-from erisk_runs.cohort import Cohort
-from erisk_runs.linear.markers import markers
-from erisk_runs.scorers import ss3
-from erisk_runs.stage import Batch, Stage
-from erisk_runs.thresholds import best_thresholds
-from erisk_runs.training import Training
+from erisk_runs.core.folds import Cohort, Training
+from erisk_runs.core.output import Output
+from erisk_runs.core.stage import Batch, Stage
+from erisk_runs.core.stepping import fit
+from erisk_runs.evaluation.thresholds import best_thresholds
+from erisk_runs.methods.words import markers
 from tests.presets.support import TEST, TRAIN, moved_by_own_label, stage_of
 
 
@@ -23,13 +23,13 @@ def meaning(model):
 
 def fitted(table):
     stage = stage_of(table)
-    Training(TRAIN).output(stage)
+    fit(stage, Training(TRAIN))
     return stage
 
 
 def batch_for(stage, *texts):
     writings = [Writing("a", 0, text=text) for text in texts]
-    return Batch(writings, [stage.tokens.step(Batch(writings)).output])
+    return Batch(writings, [stage.tokens.step(Batch(writings))])
 
 
 def test_no_held_out_score_of_a_writing_saw_its_user_s_label(model):
@@ -68,7 +68,7 @@ def test_a_description_raises_its_words(model):
         for words in ("", "cello and guitar")
     )
     gain = np.subtract(
-        *(stage.step(batch_for(stage, "cello", "soup")).output for stage in (described, plain))
+        *(stage.step(batch_for(stage, "cello", "soup")).scores for stage in (described, plain))
     )
     assert gain[0] > 0.5 > gain[1]
 
@@ -77,7 +77,7 @@ def test_an_explanation_shares_the_score_among_whole_words(model):
     words = fitted({"kind": "words", "tokens": tokens(model)})
     text = "Insomnia, zebras, soup and insomnia"  # the tiny model spells out "zebras"
     reasons = words.explain(batch_for(words, text))
-    score, blank = words.step(batch_for(words, text, "")).output
+    score, blank = words.step(batch_for(words, text, "")).scores
     assert {reason.text for reason in reasons} == {"insomnia", "zebras", "soup", "and"}
     assert reasons[0].text == "insomnia"
     assert sum(reason.weight for reason in reasons) == pytest.approx(score - blank, abs=1e-4)
@@ -90,8 +90,9 @@ def test_evidence_grows_with_telling_writings_and_fades_without():
     )
     states, trail = [None], []
     for score in [2.0] * 3 + [0.0] * 20:
-        output, states = evidence.step(Batch(TEST[0].writings[:1], [np.array([score])], states))
-        trail.append(output[0])
+        output = evidence.step(Batch(TEST[0].writings[:1], [Output(np.array([score]))], states))
+        states = output.states
+        trail.append(output.scores[0])
     assert np.sign(np.diff(trail)).tolist() == [1] * 2 + [-1] * 20
 
 
@@ -104,17 +105,11 @@ def test_the_history_svm_needs_no_memory_of_earlier_rounds(model, tmp_path):
 
     def score(stage: Stage, length):
         last = history[length - 1 : length]
-        inputs = [svm.tokens.step(Batch(last)).output]
-        return stage.step(Batch(last, inputs, histories=[history[:length]])).output[0]
+        inputs = [svm.tokens.step(Batch(last))]
+        return stage.step(Batch(last, inputs, histories=[history[:length]])).scores[0]
 
     scores = [score(svm, length) for length in range(1, 6)]
     assert score(resumed, 5) == pytest.approx(scores[4]) != scores[3]
-
-
-def test_ss3_names_the_package_that_it_needs(monkeypatch):
-    monkeypatch.setattr(ss3, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match="pip install pyss3"):
-        fitted("ss3")
 
 
 @pytest.mark.parametrize("goal", ["latency_f1", "f1", "f05"])

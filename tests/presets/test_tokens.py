@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from erisk_runs import Writing
-from erisk_runs.encoders.tokens import Tokens
-from erisk_runs.stage import Batch
+from erisk_runs.core.stage import Batch
+from erisk_runs.methods.tokens import Tokens
 
 PARTS = [*"abAÉ=\u0338.,'/-^\\[]<>中🙂 \n\xa0\x1c\0", "don't", "[SEP]", "<A-b>", "a" * 101]
 
@@ -38,6 +38,6 @@ def tokenizer_and_stage(request, tmp_path_factory):
 def test_remembered_words_count_as_the_tokenizer_does(tokenizer_and_stage, parts):
     tokenizer, stage = tokenizer_and_stage
     text = "".join(parts)
-    counts = stage.step(Batch([Writing("a", 0, text=text)])).output
+    counts = stage.step(Batch([Writing("a", 0, text=text)])).vectors
     true = Counter(tokenizer.encode("".join(f" {word}" for word in text.split())).ids)
     assert dict(zip(counts.indices, counts.data, strict=True)) == true

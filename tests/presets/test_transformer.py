@@ -6,12 +6,13 @@ import pytest
 
 from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_scorer
-from erisk_runs.encoders.transformer import Transformer
-from erisk_runs.hub import identity
-from erisk_runs.networks.hardware import has_gpu
-from erisk_runs.sentences import export
-from erisk_runs.stage import Batch
-from erisk_runs.training import Training
+from erisk_runs.core.folds import Training
+from erisk_runs.core.stage import Batch
+from erisk_runs.core.stepping import fit
+from erisk_runs.methods.transformer import runtimes
+from erisk_runs.methods.transformer.encoder import Transformer
+from erisk_runs.support.hardware import has_gpu
+from erisk_runs.support.hub import identity
 from tests.presets.support import TEST, TRAIN, stage_of
 
 TEXTS = [writing.content for writing in TEST[0].writings] + ["awake " * 5000, "駅 🚉"]
@@ -24,7 +25,7 @@ def opened(model, **settings):
 
 
 def vectors(encoder, texts=TEXTS):
-    return encoder.step(Batch([Writing("a", 0, text=text) for text in texts])).output
+    return encoder.step(Batch([Writing("a", 0, text=text) for text in texts])).vectors
 
 
 @pytest.fixture(scope="module")
@@ -77,17 +78,34 @@ def test_a_folder_without_a_model_is_named(tmp_path):
 
 
 def test_an_unfaithful_twin_is_refused(model, monkeypatch):
-    monkeypatch.setattr(export.Quantised, "encode", lambda self, texts: np.ones((len(texts), 64)))
+    monkeypatch.setattr(runtimes.Quantised, "encode", lambda self, texts: np.ones((len(texts), 64)))
     with pytest.raises(InputError, match="does not run in 8 bits, so set int8 = false"):
-        export.quantise(model)
+        runtimes.quantise(model)
 
 
 def test_a_reader_is_fine_tuned_only_on_a_gpu_unless_told(model):
     reader = stage_of({"kind": "reader", "model": model, "int8": False})
-    Training(TRAIN[:12]).output(reader)
+    fit(reader, Training(TRAIN[:12]))
     assert reader.fine_tune == has_gpu()
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_a_reader_passes_the_common_checks(model, fine_tune):
     check_scorer("reader", model=model, fine_tune=fine_tune, int8=False)
+
+
+@pytest.mark.parametrize("int8", [True, False])
+@pytest.mark.parametrize("pooled", [True, False])
+def test_a_prompt_goes_before_each_text_as_in_sentence_transformers(model, int8, pooled, tmp_path):
+    from sentence_transformers import SentenceTransformer
+
+    prompted = SentenceTransformer(model, prompts={"q": "awake again "}, default_prompt_name="q")
+    prompted.set_pooling_include_prompt(pooled)
+    prompted.save(str(tmp_path / "model"))
+    for prompt in (None, "soup and jam "):
+        (stored := tmp_path / str(prompt)).mkdir()
+        opened(str(tmp_path / "model"), int8=int8, prompt=prompt).save(stored)
+        loaded = Transformer(int8=int8, prompt=prompt)
+        loaded.load(stored)
+        expected = prompted.encode(TEXTS, prompt=prompt, normalize_embeddings=True)
+        np.testing.assert_allclose(vectors(loaded), expected, atol=1e-2)

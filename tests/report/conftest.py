@@ -4,7 +4,7 @@ import pytest
 from erisk_bot.journal.writer import Journal
 from erisk_bot.report import write_report
 from erisk_runs import Writing
-from erisk_runs.engine import Answers, Outcome
+from erisk_runs.core.engine import Answers, Outcome
 
 ENTRY = {
     "models": "models/20260101-120000",

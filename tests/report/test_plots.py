@@ -8,7 +8,7 @@ from erisk_bot.report.campaigns import read_campaigns
 from erisk_bot.report.plots import plots_of
 from erisk_bot.report.results import results_of
 from erisk_runs import Writing
-from erisk_runs.engine import Answers, Outcome
+from erisk_runs.core.engine import Answers, Outcome
 
 
 def plots(journal, truth):

@@ -8,7 +8,7 @@ from erisk_bot.report.campaigns import read_campaigns
 from erisk_bot.report.redaction import redacted
 from erisk_bot.report.results import results_of
 from erisk_bot.report.users import quotes
-from erisk_runs.engine import Skip
+from erisk_runs.core.engine import Skip
 
 
 def test_a_running_campaigns_page_has_its_record_and_no_secret(tmp_path, make_journal):

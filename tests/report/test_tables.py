@@ -8,7 +8,7 @@ from erisk_bot.journal.reader import JournalReader
 from erisk_bot.report.campaigns import read_campaigns
 from erisk_bot.report.results import RESAMPLES, results_of
 from erisk_bot.report.tables import tables_of
-from erisk_runs.evaluation import evaluate
+from erisk_runs.evaluation.scoring import evaluate
 
 
 def tables(journals, truth, offset=0):

@@ -4,8 +4,8 @@ from hypothesis import HealthCheck, settings
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from erisk_runs import User, Writing
-from erisk_runs.engine import Engine
-from erisk_runs.evaluation import rounds_of
+from erisk_runs.core.engine import Engine
+from erisk_runs.evaluation.scoring import rounds_of
 from erisk_runs.runs_file import build_runs
 from tests.support import WORDS
 

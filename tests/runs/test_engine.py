@@ -1,11 +1,12 @@
+import asyncio
 import copy
 
 import numpy as np
 import pytest
 
-from erisk_runs import InputError
-from erisk_runs.engine import Engine
-from erisk_runs.recovery import StageFailure
+from erisk_runs import InputError, Message, Thread, Writing
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.recovery import StageFailure
 from erisk_runs.runs_file import build_runs
 from tests.runs.support import PLAIN, one_run, round_of, spelt
 
@@ -56,7 +57,7 @@ def test_users_who_never_wrote_are_no_part_of_a_relative_bar():
     joined = Engine(runs)
     joined.add_users(["x", "y", "z"])
     play(joined, round_of(a=-9, b=-9))
-    for engine in (joined, Engine(runs, joined.answers, joined.states)):
+    for engine in (joined, Engine(runs, joined.answers, joined.memory.states)):
         answers = engine.play(round_of(1, c=-5)).answers
         assert answers.decisions[0].tolist() == [False] * 5 + [True]
 
@@ -82,11 +83,11 @@ def test_a_round_counts_only_once_it_is_adopted():
 def test_a_wide_failure_changes_nothing_and_quotes_nothing(text):
     engine = Engine(two_runs(length, spelt))
     play(engine, round_of(**dict.fromkeys("abcdef", 0)))
-    before = copy.deepcopy(engine.states), engine.answers.scores.tolist()
+    before = copy.deepcopy(engine.memory.states), engine.answers.scores.tolist()
     with pytest.raises(StageFailure, match="spelt' fails") as failure:
         engine.play(round_of(1, **dict.fromkeys("abcdef", text)))
     assert "private" not in str(failure.value)
-    assert (engine.states, engine.answers.scores.tolist()) == before
+    assert (engine.memory.states, engine.answers.scores.tolist()) == before
 
 
 def test_a_bad_writing_is_skipped_by_the_runs_that_need_it():
@@ -94,7 +95,7 @@ def test_a_bad_writing_is_skipped_by_the_runs_that_need_it():
     play(engine, round_of(a=0.5, b=0.5))
     outcome = play(engine, round_of(1, a="oops", b=1, new="oops"))
     assert [skip.nick for skip in outcome.skips] == ["a", "new"]
-    assert outcome.answers.scores.tolist() == [[4, 1, 4], [0.25, 0.75, 0]]
+    assert outcome.answers.scores.tolist() == [[4, 1, 4], [0.25, 0.75, -0.75]]
     assert play(engine, round_of(2, a=1)).answers.scores[1, 0] == 0.75  # its buffer is whole
 
 
@@ -128,3 +129,43 @@ def test_carrying_on_keeps_a_broken_runs_answers_and_plays_the_others():
     outcome = play(engine, round_of(1, **dict.fromkeys("abcde", "oops")), carry_on=True)
     assert outcome.answers.scores.tolist() == [[4] * 5, [0.5] * 5]
     assert len(outcome.skips) == 5
+
+
+@pytest.mark.parametrize("lowest", [-9.0, 0.0, 3.0, -1e300])
+def test_users_without_a_score_rank_last_also_after_a_resume(lowest):
+    runs = two_runs(length, spelt)
+    engine = Engine(runs)
+    play(engine, round_of(a=5, b=9, unreadable="oops"))
+    engine.add_users(["joined"])
+    assert engine.answers.scores[:, 3].tolist() == [0, 1.5]
+    for again in (engine, Engine(runs, engine.answers, engine.memory.states)):
+        lengths, means = again.play(round_of(1, a=lowest)).answers.scores
+        assert lengths[3] < lengths[:3].min()
+        assert means[2] == means[3] < means[:2].min()
+
+
+def test_a_cancelled_scorer_is_a_failure_and_no_stop():
+    def score(writings):
+        raise asyncio.CancelledError
+
+    with pytest.raises(StageFailure, match="CancelledError"):
+        Engine(one_run(scorer=score)).play(round_of(a=1))
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "[deleted]",
+        "[removed]",
+        "[deleted by user]",
+        "[ Removed by Reddit ]",
+        "[ Removed by moderator ]",
+        "[ Removed by Reddit on account of violating the [content policy](/help/contentpolicy). ]",
+    ],
+)
+def test_a_notice_of_removal_is_not_the_users_word(notice):
+    own = [Message(str(n), "a", None, None, text, True) for n, text in enumerate([notice, "tea"])]
+    in_thread = Writing.from_thread("a", 0, Thread(notice, tuple(own)))
+    assert (in_thread.title, in_thread.text) == ("", "tea")
+    assert Writing("a", 0, title="tea", text=notice).content == "tea"
+    assert Writing("a", 0, text=f"why {notice}?").content == f"why {notice}?"

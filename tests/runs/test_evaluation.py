@@ -1,7 +1,7 @@
 import pytest
 
 from erisk_runs import InputError
-from erisk_runs.evaluation import Record, evaluate
+from erisk_runs.evaluation.scoring import Record, evaluate
 from tests.runs.support import one_run, played, user
 
 USERS = [user("b", [0, 0, 1]), user("c", [0.25]), user("d", [0, 1, 0])]

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from erisk_runs.metrics import NO_ALERT, decision_metrics, merit, penalty, plain, ranking_metrics
+from erisk_runs.core.folds import NO_ALERT
+from erisk_runs.evaluation.metrics import decision_metrics, merit, penalty, plain, ranking_metrics
 from tests.runs.support import seeded
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from erisk_runs import InputError
-from erisk_runs.models import load_models, read_record, save_models
+from erisk_runs.fitting.train import train
+from erisk_runs.methods.words import Words
 from erisk_runs.runs_file import build_runs
-from erisk_runs.scorers.words import Words
-from erisk_runs.train import train
+from erisk_runs.runs_file.models import load_models, read_record, save_models
 from tests.runs.support import played, write_tokenizer
 from tests.support import make_users
 

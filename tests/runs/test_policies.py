@@ -3,12 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from erisk_runs import InputError
-from erisk_runs.cohort import Cohort
-from erisk_runs.engine import Engine
-from erisk_runs.evaluation import play_through
-from erisk_runs.policies import POLICIES
-from erisk_runs.stage import Stage
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.folds import Cohort
+from erisk_runs.core.output import Gives, Output
+from erisk_runs.core.stage import Stage
+from erisk_runs.evaluation.scoring import play_through
+from erisk_runs.policies import Vote
+from erisk_runs.runs_file.kinds import POLICIES
 from tests.runs.support import one_run, played, round_of, seeded, user
 
 SCORES = [4, 0, 2, 6, 6]
@@ -45,12 +46,14 @@ def test_relative_counts_users_who_have_run_out(threshold, delays):
 
 
 def test_a_vote_alerts_and_so_does_its_window():
-    output, cohort = np.array([[0.0, 0], [0, 1], [1, 0], [1, 0]]), Cohort([2, 2], [1, 0])
+    class Voting(Stage):
+        gives = Gives.SCORES | Gives.ALERTS
+
+    output = Output(np.array([0.0, 0, 1, 1]), alerts=np.array([False, True, False, False]))
+    cohort = Cohort([2, 2], [1, 0])
     for settings, delays in [({}, [2, 0]), ({"size": 2, "threshold": 1}, [2, 2])]:
-        vote = POLICIES["vote"](scorer=Stage(), **settings)
-        assert cohort.first_alerts(vote.trace(output, cohort) >= vote.threshold).tolist() == delays
-    with pytest.raises(InputError, match="needs a scorer that votes"):
-        vote.trace(output[:, 0], cohort)
+        vote = Vote(scorer=Voting(), **settings)
+        assert cohort.delays(vote.trace(output, cohort), [vote.threshold]).tolist() == [delays]
 
 
 @seeded
@@ -61,7 +64,7 @@ def test_a_vote_alerts_and_so_does_its_window():
 def test_tuning_sees_the_alerts_that_a_campaign_raises(policy, histories):
     runs = one_run(policy)
     cohort = Cohort(list(map(len, histories)), [False] * len(histories))
-    signal = runs.runs[0].policy.trace(np.concatenate(histories, dtype=float), cohort)
+    signal = runs.runs[0].policy.trace(Output(np.concatenate(histories, dtype=float)), cohort)
     record = play_through(runs, [user(f"u{n}", scores) for n, scores in enumerate(histories)])
     assert cohort.delays(signal, np.array([policy["threshold"]])).tolist() == record.delays.tolist()
 
@@ -77,6 +80,8 @@ def test_a_buffer_widened_in_mid_campaign_invents_no_high_scores(narrow, wide, s
     engine = Engine(one_run(narrow | {"threshold": -1}))
     for number, score in enumerate([-9, -9, -9, -8, -7]):
         engine.adopt(engine.play(round_of(number, a=score)))
-    resumed = Engine(one_run(narrow | wide | {"threshold": -1}), engine.answers, engine.states)
+    resumed = Engine(
+        one_run(narrow | wide | {"threshold": -1}), engine.answers, engine.memory.states
+    )
     answers = resumed.play(round_of(5, a=-6)).answers
     assert (answers.decisions.item(), answers.scores.item()) == (False, signal)

@@ -5,7 +5,11 @@ import pytest
 import tomli_w
 
 from erisk_runs import InputError
+from erisk_runs.classifiers.kinds import KINDS
 from erisk_runs.runs_file import read_runs
+from erisk_runs.runs_file.kinds import POLICIES, STAGES
+from erisk_runs.support.settings import kind_of
+from tests.processes import restart
 
 CODE = """
 def score(writings, a=0, b=0):
@@ -28,7 +32,8 @@ def read(text, overrides={}):  # noqa: B006
     ("text", "message"),
     [
         ("", "'run' is missing"),
-        ("[[run]\n", "not a readable TOML file .* line 1"),
+        ("[[run]\n", "not a readable TOML file: .* line 1"),
+        (RUN.replace("= ", "=\xa0"), "line 2, .* no-break space"),
         (RUN.replace("[[run]]", "[run]"), "double brackets"),
         (RUN.replace("[[run]]", "[[runs]]"), "unknown key 'runs'; did you mean 'run'"),
         (RUN.replace("scorer", "scorr"), "run 'r': unknown key 'scorr'; did you mean 'scorer'"),
@@ -46,9 +51,13 @@ def read(text, overrides={}):  # noqa: B006
         (RUN + "search = { wait = [] }", "'search.wait': List should have at least 1 item"),
         (RUN + 'policy = "m.py:decide"\nsearch = { baz = [1] }', "search: .*m.py:5: .*'baz'"),
         (RUN.replace("m.py:score", "wrods"), "'wrods' is no stage, .* did you mean 'words'"),
-        (RUN.replace("m.py:score", "tokens"), "'tokens' is an encoder"),
-        ('[stage.s]\nkind = "evidence"\nscorers = ["tokens"]\n' + STAGED[42:], "is an encoder"),
-        ('[stage.s]\nkind = "meaning"\nencoder = "m.py:score"\n' + STAGED[42:], "not vectors"),
+        (RUN.replace("m.py:score", "tokens"), "needs scores, but 'tokens' gives vectors"),
+        ('[stage.s]\nkind = "evidence"\nscorers = ["tokens"]\n' + STAGED[42:], "needs scores"),
+        ('[stage.s]\nkind = "meaning"\nencoder = "ss3"\n' + STAGED[42:], "needs vectors"),
+        (RUN + 'policy = "vote"', "needs scores and alerts"),
+        (STAGED.replace("a = 1", 'inputs = "s"'), "'inputs' is a table"),
+        (STAGED.replace("a = 1", 'inputs = { c = "tokens" }'), "wrong signature .*'c'"),
+        (STAGED.replace("a = 1", 'inputs = { b = "tokens" }'), "'b' has two meanings"),
         (RUN + "[training]\nfolds = 1", "training: 'folds'"),
         ('models = "gone"\n' + RUN, "no models in gone"),
         ('[stage.s]\nkind = "evidence"\nscorers = ["s"]\n' + STAGED[42:], "'s' draws on itself"),
@@ -101,5 +110,19 @@ def test_a_fingerprint_follows_the_code_and_not_its_folder():
     for name in ("m.py", "runs.toml"):
         shutil.move(name, "moved")
     assert read_runs("moved/runs.toml").fingerprints() == before
+    restart()
     Path("moved/m.py").write_text(CODE.replace("a + b", "a - b"))
     assert read_runs("moved/runs.toml").fingerprints()["s"] != before["s"]
+
+
+@pytest.mark.parametrize("table", [STAGES, POLICIES, KINDS])
+def test_each_kind_is_named_after_its_class(table):
+    assert [kind_of(object.__new__(kind.load())) for kind in table.values()] == list(table)
+
+
+@pytest.mark.parametrize(
+    "scorer", ['"ss3"', '{ kind = "classify", classifier = "cnn", vectors = true }']
+)
+def test_only_a_scorer_that_votes_can_be_voted_on(scorer):
+    with pytest.raises(InputError, match="needs scores and alerts"):
+        read(f'[[run]]\nname = "r"\nscorer = {scorer}\npolicy = "vote"')

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from erisk_runs import InputError
-from erisk_runs.evaluation import evaluate, play_through
-from erisk_runs.retune import GENERAL_KINDS, retune
-from erisk_runs.train import train
-from erisk_runs.training import Training
+from erisk_runs.core.folds import Training
+from erisk_runs.evaluation.scoring import evaluate, play_through
+from erisk_runs.fitting.train import honest_outputs, train
+from erisk_runs.fitting.tune import GENERAL_KINDS, tune_runs
 from tests.runs.support import one_run, spelt, user
 
 # Everybody scores 1 at times. Only the positive users do it twice running.
@@ -15,8 +15,8 @@ USERS = STEADY + FITFUL
 
 
 def retuned(runs, users=USERS, **options):
-    training = Training(users)
-    return retune(runs, training.output, training, **options)
+    training = honest_outputs(runs, users)
+    return tune_runs(runs, training.outputs, training, **options)
 
 
 def test_training_fills_in_what_is_open_and_nothing_else():
@@ -72,7 +72,7 @@ def test_a_campaign_reaches_the_metrics_that_tuning_reports(policy):
 
 def test_folds_hold_each_user_out_once_and_keep_both_classes():
     training, held_out = Training(USERS, folds=9), []
-    for fitted, held in training.splits():
+    for _, fitted, held in training.folds():
         assert not set(training.owner[fitted]) & set(training.owner[held])
         assert set(training.positive[training.owner[held]]) == {True, False}
         held_out += held.tolist()

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 
-from erisk_runs.cohort import Cohort
-from erisk_runs.search.exact import Exact
-from erisk_runs.uned.bank import Pool, Recipe
-from erisk_runs.uned.relabel import Relabeller, Rule, rules
-from erisk_runs.uned.triplets import triplets
-from erisk_runs.uned.vote import Poll, best_quorum, quorums
-from erisk_runs.vectors import unit
+from erisk_runs.core.folds import Cohort
+from erisk_runs.methods.uned.bank import Pool, Recipe, Relabeller, Relabelling, rules, triplets
+from erisk_runs.methods.uned.search import Exact
+from erisk_runs.methods.uned.vote import Poll, best_quorum, quorums
+from erisk_runs.support.arrays import unit
 
 
 def on_circle(*degrees):
@@ -18,17 +16,17 @@ def test_relabelling_spreads_until_nothing_changes():
     # Each of the three positives near the negative is nearest to the one before it.
     vectors = on_circle(0, 1, 3, 7, 90, 91)
     relabeller = Relabeller(vectors, np.array([0, 1, 1, 1, 1, 1], bool), most=2)
-    assert relabeller.labels(Rule(k=1, j=1)).tolist() == [0, 0, 0, 0, 1, 1]
-    assert relabeller.labels(Rule(k=2, j=2)).tolist() == [0, 1, 1, 1, 1, 1]
+    assert relabeller.labels(Relabelling(k=1, j=1)).tolist() == [0, 0, 0, 0, 1, 1]
+    assert relabeller.labels(Relabelling(k=2, j=2)).tolist() == [0, 1, 1, 1, 1, 1]
 
 
 def test_a_negative_among_positives_stays_negative():
     positive = np.array([1, 1, 0, 1, 1], bool)
-    labels = Relabeller(on_circle(0, 1, 2, 3, 4), positive, most=3).labels(Rule(3, 2))
+    labels = Relabeller(on_circle(0, 1, 2, 3, 4), positive, most=3).labels(Relabelling(3, 2))
     assert labels.tolist() == positive.tolist()
 
 
-@pytest.mark.parametrize("rule", [Rule(10, 6), Rule(10, 8), Rule(20, 15)])
+@pytest.mark.parametrize("rule", [Relabelling(10, 6), Relabelling(10, 8), Relabelling(20, 15)])
 def test_relabelling_agrees_with_the_rule_applied_one_writing_at_a_time(rule):
     random = np.random.default_rng(0)
     vectors = unit(random.standard_normal((400, 3)))
@@ -42,17 +40,18 @@ def test_relabelling_agrees_with_the_rule_applied_one_writing_at_a_time(rule):
 
 
 def test_only_what_is_left_open_of_a_rule_is_searched():
-    assert rules(10, 6) == [Rule(10, 6)]
+    assert rules(10, 6) == [Relabelling(10, 6)]
     assert {rule.k for rule in rules(10, None)} == {10}
     assert {rule.j for rule in rules(None, 6)} == {6}
-    assert Rule(10, 6) in rules(None, None)
+    assert Relabelling(10, 6) in rules(None, None)
 
 
 def test_the_score_is_two_less_the_mean_distance_to_the_positive_neighbours():
     index, labels = Exact(on_circle(0, 60, 90, 170, 180, 190)), np.array([1, 0, 1, 0, 0, 0], bool)
     queries = np.vstack([on_circle(0, 185), [0, 0]])
     poll = Poll.take(index, labels, queries, k=3)
-    np.testing.assert_allclose(poll.verdicts(j=2), [[1.5, 1], [0, 0], [0, 0]], atol=1e-6)
+    np.testing.assert_allclose(poll.verdicts(j=2).scores, [1.5, 0, 0], atol=1e-6)
+    assert poll.verdicts(j=2).alerts.tolist() == [True, False, False]
     assert poll.verdicts(j=3)[:, 1].tolist() == [0, 0, 0]
 
 

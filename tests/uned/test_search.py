@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from erisk_runs import InputError
-from erisk_runs.search import new_index
-from erisk_runs.search.recall import REQUIRED, least_effort, recall
-from erisk_runs.vectors import unit
+from erisk_runs.methods.uned.search import REQUIRED, least_effort, new_index, recall
+from erisk_runs.support.arrays import unit
 
 KINDS = ["exact", "annoy", "hnsw"]
 ITEMS, QUERIES = np.split(unit(np.random.default_rng(0).standard_normal((2305, 16))), [2005])

@@ -4,12 +4,13 @@ import pytest
 
 from erisk_runs import InputError
 from erisk_runs.checks import check_runs
-from erisk_runs.models import load_models, save_models
+from erisk_runs.core.folds import Training
+from erisk_runs.core.stage import Batch
+from erisk_runs.core.stepping import fit
+from erisk_runs.fitting.train import train
+from erisk_runs.methods.uned.search import REQUIRED
 from erisk_runs.runs_file import read_runs
-from erisk_runs.search.recall import REQUIRED
-from erisk_runs.stage import Batch
-from erisk_runs.train import train
-from erisk_runs.training import Training
+from erisk_runs.runs_file.models import load_models, save_models
 from tests.presets.support import TEST, TRAIN, moved_by_own_label, results_of, stage_of
 
 
@@ -74,8 +75,8 @@ def test_an_explanation_lists_the_neighbours_behind_the_score(trained):
     stages = trained[0].stages
     batch = Batch([replace(TEST[0].writings[0], title="Insomnia is back", text="")])
     for name in ("tokens", "dan", "relabelled"):
-        batch = replace(batch, inputs=[stages[name].step(batch).output])
-    reasons, [[score, _]] = stages["annoy"].explain(batch), stages["annoy"].step(batch).output
+        batch = replace(batch, inputs=[stages[name].step(batch)])
+    reasons, [score] = stages["annoy"].explain(batch), stages["annoy"].step(batch).scores
     weights = [reason.weight for reason in reasons if "(positive)" in reason.text]
     assert len(reasons) == stages["annoy"].k
     assert score == pytest.approx(sum(weights) / len(weights), abs=1e-5)
@@ -90,20 +91,20 @@ def test_a_held_out_vote_never_saw_its_user_s_label(model):
 
 def test_a_rule_that_relabels_every_positive_away_is_an_error(model):
     with pytest.raises(InputError, match=r"k = 400 and j = 1 turns every one of the \d+ positive"):
-        Training(TRAIN).output(exemplars_stage(model, k=400, j=1))
+        fit(exemplars_stage(model, k=400, j=1), Training(TRAIN))
 
 
 def test_a_corpus_without_titles_is_told_the_setting_that_takes_it(model):
     users = [replace(u, writings=tuple(replace(w, title="") for w in u.writings)) for u in TRAIN]
     with pytest.raises(InputError, match="set titled = false"):
-        Training(users).output(exemplars_stage(model))
+        fit(exemplars_stage(model), Training(users))
     stage = exemplars_stage(model, titled=False, relabel=False)
-    assert len(Training(users).output(stage)) == len(stage.bank.vectors)
+    assert len(fit(stage, Training(users)).vectors) == len(stage.bank.vectors)
 
 
 def test_sparse_vectors_are_refused(model):
     with pytest.raises(InputError, match="needs an encoder that gives dense vectors"):
-        Training(TRAIN).output(exemplars_stage(model, encoder={"kind": "tokens", "model": model}))
+        fit(exemplars_stage(model, encoder={"kind": "tokens", "model": model}), Training(TRAIN))
 
 
 @pytest.mark.parametrize("stage", ["relabelled", "annoy"])

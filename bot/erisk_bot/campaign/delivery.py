@@ -17,7 +17,7 @@ from erisk_bot.campaign.pace import Brake, backoff
 from erisk_bot.client import Client
 from erisk_bot.journal.writer import Journal
 from erisk_bot.transport import Fault
-from erisk_runs.engine import Answers
+from erisk_runs.core.engine import Answers
 
 SIGHTINGS_TO_RESEND = 3  # GETs that show the round still standing
 POLLS_TO_ALARM = 10

@@ -7,7 +7,7 @@ from erisk_bot.entry import Entry, RunsSource, server_changes
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.settings import Settings
 from erisk_runs import InputError
-from erisk_runs.errors import some
+from erisk_runs.support.errors import some
 
 
 def admit(

@@ -22,8 +22,8 @@ from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.exits import Exit, Failure
 from erisk_bot.journal.writer import Journal
 from erisk_bot.settings import Settings
-from erisk_runs.heap import rare_collections
-from erisk_runs.recovery import describe
+from erisk_runs.core.recovery import describe
+from erisk_runs.support.heap import rare_collections
 
 log = structlog.get_logger()
 

@@ -24,8 +24,8 @@ from erisk_bot.journal.writer import Journal
 from erisk_bot.transport import Fault
 from erisk_bot.wire import Round
 from erisk_runs import InputError
-from erisk_runs.engine import Outcome
-from erisk_runs.recovery import StageFailure
+from erisk_runs.core.engine import Outcome
+from erisk_runs.core.recovery import StageFailure
 
 EMPTIES_TO_END = 6
 EMPTIES_TO_END_EARLY = 12  # with answers unsent, which a server would normally wait for

@@ -12,7 +12,7 @@ from erisk_bot import logs
 from erisk_bot.campaign.webhook import notify
 from erisk_bot.journal.writer import Journal
 from erisk_bot.settings import Settings
-from erisk_runs.engine import Outcome
+from erisk_runs.core.engine import Outcome
 
 LOG_EVERY_SECONDS = 30
 FAILURES_TO_ALARM = 5

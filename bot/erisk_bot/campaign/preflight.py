@@ -22,8 +22,8 @@ from erisk_bot.settings import Settings
 from erisk_bot.transport import Fault
 from erisk_runs import InputError
 from erisk_runs.checks import check_runs
-from erisk_runs.engine import Engine
-from erisk_runs.recovery import StageFailure
+from erisk_runs.core.engine import Engine
+from erisk_runs.core.recovery import StageFailure
 
 Finding = tuple[str, str]
 

@@ -7,8 +7,6 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from erisk_runs.parallel import dismiss_openmp_threads
-
 T = TypeVar("T")
 NAME = "erisk-bot runs"
 
@@ -17,7 +15,6 @@ class Worker:
     """Unlike an executor's thread, it does not keep the process alive for a two-hour round."""
 
     def __init__(self) -> None:
-        dismiss_openmp_threads()
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name=NAME, daemon=True)
         self._thread.start()

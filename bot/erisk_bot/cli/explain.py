@@ -10,7 +10,7 @@ from erisk_bot.defaults import JOURNAL
 from erisk_bot.text import clipped, one_line
 
 if TYPE_CHECKING:
-    from erisk_runs.explanation import Explanation
+    from erisk_runs.evaluation.explanation import Explanation
 
 HISTORY_ROWS = 10
 OTHER_REASONS = 5  # such as neighbours, of which a vote may have hundreds

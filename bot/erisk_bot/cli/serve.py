@@ -40,7 +40,7 @@ def serve(
     from erisk_bot.mock.server import MockServer, listen
     from erisk_bot.settings import MockSettings, read_settings
     from erisk_bot.sources import corpus_of
-    from erisk_runs.heap import rare_collections
+    from erisk_runs.support.heap import rare_collections
 
     logs.configure()
     settings = read_settings(MockSettings, feed=feed, runs=run_count)

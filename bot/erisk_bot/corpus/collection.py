@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape
 import orjson
 
 from erisk_bot.corpus.threads import thread_record
-from erisk_runs.writing import User
+from erisk_runs.core.writing import User
 
 
 def write_corpus(users: Sequence[User], folder: Path) -> None:

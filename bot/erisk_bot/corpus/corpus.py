@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from erisk_runs.errors import InputError, some
-from erisk_runs.writing import User
+from erisk_runs.core.writing import User
+from erisk_runs.support.errors import InputError, some
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from erisk_bot.corpus.values import is_missing, quote
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
 
 DateParser = Callable[[object], datetime | None]
 

@@ -12,8 +12,8 @@ from erisk_bot.corpus.rows import read_table, table_in
 from erisk_bot.corpus.tables import MissingColumnError, is_table
 from erisk_bot.corpus.threads import read_threads
 from erisk_bot.corpus.xml_files import read_xml
-from erisk_runs.errors import InputError, at, some
-from erisk_runs.progress import track
+from erisk_runs.support.errors import InputError, at, some
+from erisk_runs.support.progress import track
 
 # A user's files by chunk number, where None is the whole history.
 _Pieces = dict[int | None, tuple[File, list[Draft]]]

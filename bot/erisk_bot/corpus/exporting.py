@@ -6,9 +6,9 @@ import orjson
 
 from erisk_bot.corpus.corpus import Corpus
 from erisk_bot.corpus.threads import thread_record
-from erisk_runs.errors import InputError
+from erisk_runs.core.writing import User, Writing
+from erisk_runs.support.errors import InputError
 from erisk_runs.support.files import written
-from erisk_runs.writing import User, Writing
 
 
 def export(corpus: Corpus, path: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from erisk_bot.corpus.places import reading
-from erisk_runs.errors import InputError, suggest
+from erisk_runs.support.errors import InputError, suggest
 
 # Unpacked. The largest eRisk collection has 5 million comments, which is a few GB of JSON.
 MAX_ARCHIVE_BYTES = 20 * 10**9

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Part
-from erisk_runs.writing import Thread, User, Writing
+from erisk_runs.core.writing import Thread, User, Writing
 
 _TELLING_LENGTH = 5  # shorter histories can be the same by chance
 

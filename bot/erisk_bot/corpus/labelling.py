@@ -6,8 +6,8 @@ from pathlib import Path
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Part
 from erisk_bot.corpus.truth import parse_truth
-from erisk_runs.errors import InputError, some
-from erisk_runs.writing import Writing
+from erisk_runs.core.writing import Writing
+from erisk_runs.support.errors import InputError, some
 
 
 def label(part: Part) -> None:

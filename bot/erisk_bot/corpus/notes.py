@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from erisk_runs.errors import some
+from erisk_runs.support.errors import some
 
 
 class Notes:

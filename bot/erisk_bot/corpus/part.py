@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from erisk_bot.corpus.files import File
 from erisk_bot.corpus.notes import Notes
-from erisk_runs.errors import InputError
-from erisk_runs.writing import Thread, Writing
+from erisk_runs.core.writing import Thread, Writing
+from erisk_runs.support.errors import InputError
 
 
 class Draft(NamedTuple):

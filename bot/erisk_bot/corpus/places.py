@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from erisk_bot.corpus.rows import COLUMNS, read_table, read_table_labels, table_
 from erisk_bot.corpus.tables import MissingColumnError
 from erisk_bot.corpus.truth import parse_truth
 from erisk_bot.journal.files import is_database
-from erisk_runs.errors import InputError, suggest
-from erisk_runs.heap import rare_collections
+from erisk_runs.support.errors import InputError, suggest
+from erisk_runs.support.heap import rare_collections
 
 
 @rare_collections()

@@ -10,7 +10,7 @@ from erisk_bot.corpus.part import Draft, Part, set_label
 from erisk_bot.corpus.tables import Row, is_table, read_rows
 from erisk_bot.corpus.threads import parse_thread
 from erisk_bot.corpus.values import mark_last, parse_flag, parse_text, sums_up
-from erisk_runs.errors import InputError, suggest
+from erisk_runs.support.errors import InputError, suggest
 
 COLUMNS = ("nick", "text", "label", "title", "date", "split")
 

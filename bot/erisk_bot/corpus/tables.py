@@ -11,7 +11,7 @@ from pathlib import Path
 
 from erisk_bot.corpus.files import open_binary
 from erisk_bot.corpus.places import reading
-from erisk_runs.errors import InputError, some
+from erisk_runs.support.errors import InputError, some
 
 Row = dict[str, object]
 

@@ -12,8 +12,8 @@ from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Draft
 from erisk_bot.corpus.places import reading
 from erisk_bot.corpus.values import parse_flag, parse_text
-from erisk_runs.errors import InputError, at
-from erisk_runs.writing import Message, Thread, Writing
+from erisk_runs.core.writing import Message, Thread, Writing
+from erisk_runs.support.errors import InputError, at
 
 
 def read_threads(file: File, notes: Notes) -> Iterator[tuple[str, list[Draft]]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, pairwise
 from typing import TypeVar, cast
 
-from erisk_runs.errors import InputError
-from erisk_runs.writing import tidy
+from erisk_runs.core.writing import tidy
+from erisk_runs.support.errors import InputError
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from erisk_bot.corpus.files import File
 from erisk_bot.corpus.layout import nick_in
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Draft
-from erisk_runs.errors import InputError
-from erisk_runs.writing import tidy
+from erisk_runs.core.writing import tidy
+from erisk_runs.support.errors import InputError
 
 _TAGS = {"ID", "WRITING", "TITLE", "DATE", "INFO", "TEXT"}
 # A field never reaches past its writing, so a lost end tag cannot swallow the next one.

@@ -17,9 +17,9 @@ from sqlalchemy import Connection, Select, Table, func, select
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
 from erisk_runs import RANKS_AT, InputError, Thread, User, Writing
-from erisk_runs.engine import Answers
-from erisk_runs.evaluation import Record
-from erisk_runs.stage import State
+from erisk_runs.core.engine import Answers
+from erisk_runs.core.output import State
+from erisk_runs.evaluation.scoring import Record
 
 PAGE = 20  # rounds to a query; on a network folder a long read would hold the bot's commit up
 _THREAD = TypeAdapter(Thread)

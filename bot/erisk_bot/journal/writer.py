@@ -20,7 +20,7 @@ from erisk_bot.journal.database import connect
 from erisk_bot.journal.lock import locked
 from erisk_bot.journal.reader import JournalReader
 from erisk_runs import InputError, Writing
-from erisk_runs.engine import Answers, Outcome
+from erisk_runs.core.engine import Answers, Outcome
 
 Rows = Sequence[tuple[Any, ...]]  # values in the order of a table's columns
 LARGEST_ROW = 10**8  # bytes of states; SQLite takes no more than 10**9

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from erisk_bot.posts.ballots import folded
-from erisk_runs.errors import InputError
-from erisk_runs.posts.snapping import snap, snap_several
-from erisk_runs.stage import Floats
+from erisk_runs.classifiers.votes import snap, snap_several
+from erisk_runs.support.arrays import Floats
+from erisk_runs.support.errors import InputError
 
 MOST_ANNOTATORS = 100
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from erisk_bot.corpus.values import is_missing, parse_flag, parse_text, quote
-from erisk_runs.errors import InputError, some
+from erisk_runs.support.errors import InputError, some
 
 _LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")
 

@@ -9,8 +9,8 @@ import numpy as np
 import structlog
 
 from erisk_runs.classifiers import Classifier, Post
-from erisk_runs.progress import track
-from erisk_runs.stage import Floats
+from erisk_runs.support.arrays import Floats
+from erisk_runs.support.progress import track
 
 CHUNK = 512  # posts; a resumed run makes the same batches, and so the same numbers
 

@@ -15,10 +15,9 @@ from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.model import load_model, sees_pictures
 from erisk_bot.posts.predictions import given_in, probabilities_in, read_predictions
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
-from erisk_runs.errors import InputError, at, some
-from erisk_runs.posts.icm import parents_in
-from erisk_runs.posts.metrics import hard_scores, soft_scores
-from erisk_runs.stage import Bools, Floats
+from erisk_runs.classifiers.metrics import hard_scores, parents_in, soft_scores
+from erisk_runs.support.arrays import Bools, Floats
+from erisk_runs.support.errors import InputError, at, some
 
 log = structlog.get_logger()
 

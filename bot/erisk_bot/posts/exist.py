@@ -12,8 +12,8 @@ from erisk_bot.corpus.places import reading
 from erisk_bot.corpus.tables import Row
 from erisk_bot.corpus.values import quote
 from erisk_bot.posts.columns import Columns
-from erisk_runs.errors import InputError, some
-from erisk_runs.posts.votes import Votes
+from erisk_runs.classifiers.votes import Votes
+from erisk_runs.support.errors import InputError, some
 
 COLUMNS = Columns(image="path_memes", id=["id_EXIST"])
 _CATEGORIES = (

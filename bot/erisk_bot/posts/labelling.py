@@ -19,9 +19,9 @@ from erisk_bot.posts.model import load_model, sees_pictures
 from erisk_bot.posts.outputs import TABLES, write_run, write_table
 from erisk_bot.posts.records import read_records
 from erisk_bot.posts.survey import Survey
-from erisk_runs.digests import digest_of
-from erisk_runs.errors import InputError, some
-from erisk_runs.stage import Bools, Floats
+from erisk_runs.support.arrays import Bools, Floats
+from erisk_runs.support.errors import InputError, some
+from erisk_runs.support.files import digest_of
 
 
 def label(

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from erisk_bot.posts.columns import Columns
 from erisk_runs.classifiers import Classifier, build_classifier, load_classifier
-from erisk_runs.errors import InputError, at
-from erisk_runs.posts.rule import Rule
+from erisk_runs.classifiers.rule import Rule
+from erisk_runs.support.errors import InputError, at
 from erisk_runs.support.files import written
-from erisk_runs.validation import read_toml
+from erisk_runs.support.settings import read_toml
 
 RECORD = "posts.json"
 
@@ -64,7 +64,7 @@ def sees_pictures(classifier: Classifier) -> bool:
 
 
 def _untrained(path: Path) -> Model:
-    from erisk_runs.classifiers.zero_shot import ZeroShot
+    from erisk_runs.classifiers.nli import ZeroShot
 
     classifier = described(path, {}) if path.suffix.lower() == ".toml" else None
     if not isinstance(classifier, ZeroShot) or len(classifier.descriptions) < 2:

@@ -13,7 +13,7 @@ from pathlib import Path
 from erisk_bot.posts.answers import PREDICTED, Answer
 from erisk_bot.posts.records import Record
 from erisk_bot.text import inert
-from erisk_runs.stage import Ints
+from erisk_runs.support.arrays import Ints
 from erisk_runs.support.files import written
 
 TABLES = {".csv": ",", ".tsv": "\t", ".jsonl": None}

@@ -12,8 +12,8 @@ from erisk_bot.posts.answers import PREDICTED, PROBABILITY
 from erisk_bot.posts.ballots import Labels, labels_in
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.records import Record, read_records
-from erisk_runs.errors import InputError, at
-from erisk_runs.stage import Bools, Floats
+from erisk_runs.support.arrays import Bools, Floats
+from erisk_runs.support.errors import InputError, at
 
 
 class Prediction(NamedTuple):

@@ -11,8 +11,8 @@ from erisk_bot.posts.ballots import whole
 from erisk_bot.posts.columns import Columns
 from erisk_bot.text import inert
 from erisk_runs.classifiers import Post
-from erisk_runs.errors import InputError, at
-from erisk_runs.posts.pictures import open_picture
+from erisk_runs.classifiers.pictures import open_picture
+from erisk_runs.support.errors import InputError, at
 
 
 class Record(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from erisk_bot.posts.records import Record
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
 
 
 class Survey:

@@ -18,9 +18,9 @@ from erisk_bot.posts.model import RECORD, Model, described, sees_pictures
 from erisk_bot.posts.records import read_records
 from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
 from erisk_runs.classifiers import Targets, hold_out
-from erisk_runs.errors import InputError, at
-from erisk_runs.posts.metrics import hard_scores
-from erisk_runs.posts.rule import Rule
+from erisk_runs.classifiers.metrics import hard_scores
+from erisk_runs.classifiers.rule import Rule
+from erisk_runs.support.errors import InputError, at
 
 ENGLISH = {"model": "FacebookAI/roberta-base", "frozen_layers": 6, "learning_rate": 5e-5}
 MULTILINGUAL = {"model": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}

@@ -13,8 +13,8 @@ from erisk_bot.posts import exist
 from erisk_bot.posts.ballots import Labels, folded, label_columns, vote_in
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.records import Record, read_records
-from erisk_runs.errors import InputError, at
-from erisk_runs.posts.votes import Votes
+from erisk_runs.classifiers.votes import Votes
+from erisk_runs.support.errors import InputError, at
 
 MOST_LABELS = 200
 SPLITS = {"train": "train", "dev": "dev", "val": "dev", "test": "test"}  # by how a name starts

@@ -11,8 +11,8 @@ import structlog
 
 from erisk_bot.journal.reader import JournalReader
 from erisk_runs import InputError, Writing
-from erisk_runs.evaluation import Record
-from erisk_runs.stage import Floats, Ints
+from erisk_runs.evaluation.scoring import Record
+from erisk_runs.support.arrays import Floats, Ints
 
 SNAPSHOTS = 120  # rounds whose scores are kept, spaced evenly on a logarithmic axis
 EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm")

@@ -13,8 +13,9 @@ from erisk_bot.report.drawing import DOT_AT_END, Plot, colour, delay_axis, legen
 from erisk_bot.report.results import Result
 from erisk_bot.report.trajectories import trajectories
 from erisk_bot.text import one_line
-from erisk_runs.metrics import NO_ALERT, decision_metrics
-from erisk_runs.stage import Floats, Ints
+from erisk_runs.core.folds import NO_ALERT
+from erisk_runs.evaluation.metrics import decision_metrics
+from erisk_runs.support.arrays import Floats, Ints
 
 # What a run had achieved by each deadline, from its delays cut off there (deadlines x users).
 Curve = Callable[[Ints], Floats | Ints]

@@ -8,9 +8,9 @@ import numpy as np
 
 from erisk_bot.report.campaigns import Campaign
 from erisk_bot.text import one_line
-from erisk_runs.errors import at
-from erisk_runs.evaluation import Scoring
-from erisk_runs.stage import Bools, Floats, Ints
+from erisk_runs.evaluation.scoring import Scoring
+from erisk_runs.support.arrays import Bools, Floats, Ints
+from erisk_runs.support.errors import at
 
 RESAMPLES = 1000
 Key = tuple[str, int | None]  # a metric and, for a ranking, the rounds played before it

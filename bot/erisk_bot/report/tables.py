@@ -9,9 +9,9 @@ import numpy as np
 from erisk_bot.headings import DECISIONS, RANKINGS
 from erisk_bot.report.results import RESAMPLES, Result
 from erisk_bot.report.table import Cell, Column, Row, Table
-from erisk_runs.evaluation import intervals
-from erisk_runs.metrics import plain
-from erisk_runs.stage import Floats
+from erisk_runs.evaluation.metrics import plain
+from erisk_runs.evaluation.scoring import intervals
+from erisk_runs.support.arrays import Floats
 
 LOWER_IS_BETTER = {"erde5", "erde50", "latency"}
 COMPARED = ("precision", "recall", "f1", "erde5", "erde50", "latency_f1")

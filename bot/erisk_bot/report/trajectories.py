@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from erisk_bot.report.drawing import DOT_AT_END, Plot, delay_axis, legend
 from erisk_bot.report.results import Result
 from erisk_bot.text import clipped
-from erisk_runs.stage import Bools, Floats
+from erisk_runs.support.arrays import Bools, Floats
 
 PANELS_IN_A_ROW = 3
 LARGEST_SCORE = 1e100  # beyond this, an axis's arithmetic may overflow

@@ -1,22 +1,6 @@
-"""Classifiers map posts to a matrix of probabilities. Each public module here is one kind."""
+"""Classifiers map single posts to a matrix of probabilities."""
 
-from erisk_runs.classifiers._base import (
-    KINDS,
-    AnyClassifier,
-    Classifier,
-    build_classifier,
-    load_classifier,
-)
-from erisk_runs.networks.examples import Examples, Post, Targets, hold_out
+from erisk_runs.classifiers.base import Classifier, Post, Targets, hold_out
+from erisk_runs.classifiers.kinds import build_classifier, load_classifier
 
-__all__ = [
-    "KINDS",
-    "AnyClassifier",
-    "Classifier",
-    "Examples",
-    "Post",
-    "Targets",
-    "build_classifier",
-    "hold_out",
-    "load_classifier",
-]
+__all__ = ["Classifier", "Post", "Targets", "build_classifier", "hold_out", "load_classifier"]

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, SerializeAsAny
 
-from erisk_runs.classifiers._base import AnyClassifier, Classifier
-from erisk_runs.errors import InputError, some
-from erisk_runs.networks.examples import Examples, Post, Targets
-from erisk_runs.stage import Floats
+from erisk_runs.classifiers.base import Classifier, Examples, Post, Targets
+from erisk_runs.support.arrays import Floats
+from erisk_runs.support.errors import InputError, some
 
 Pooling = Literal["mode", "mean", "highest"]
 
@@ -17,7 +16,7 @@ Pooling = Literal["mode", "mean", "highest"]
 class Ensemble(Classifier):
     """The parts are trained first, unless they come trained."""
 
-    parts: list[AnyClassifier] = Field(min_length=1)
+    parts: list[SerializeAsAny[Classifier]] = Field(min_length=1)
     by: Pooling = "mean"
 
     def learn(self, examples: Examples) -> None:

@@ -1,4 +1,4 @@
-"""Koltcov et al.'s classifier: a label holds as far as the post entails its description."""
+"""Koltcov et al.'s classifiers: a label holds as far as the post entails its description."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -7,13 +7,12 @@ import torch
 from pydantic import Field, StringConstraints
 from transformers import AutoModelForSequenceClassification
 
-from erisk_runs.classifiers._pretrained import Headed, Pretrained
-from erisk_runs.errors import InputError, suggest
-from erisk_runs.hub import ModelName
-from erisk_runs.networks.examples import Examples, Post
-from erisk_runs.networks.inputs import Inputs
-from erisk_runs.networks.loop import Outputs
-from erisk_runs.networks.objective import Objective
+from erisk_runs.classifiers.base import Examples, Post
+from erisk_runs.classifiers.inputs import Inputs
+from erisk_runs.classifiers.loop import Objective, Outputs
+from erisk_runs.classifiers.pretrained import Headed, Pretrained
+from erisk_runs.support.errors import InputError, suggest
+from erisk_runs.support.hub import ModelName
 
 NLI_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 TEMPLATE = "This text is about {}."
@@ -87,3 +86,30 @@ class _Entailment(Headed):
             states = output.hidden_states[-1][:, 0].clone()  # a view would keep every token's
         posts = len(odds) // self.labels
         return Outputs(odds.reshape(posts, -1), states.reshape(posts, -1))
+
+
+class ZeroShot(Nli):
+    """`fit` takes the labels' names and reads no post; `start` takes them from `descriptions`."""
+
+    @property
+    def falsehoods(self) -> tuple[str, ...]:
+        """A label that has no rivals is weighed without neutral, or it would hardly ever hold."""
+        return tuple(n for n in super().falsehoods if n != "neutral" or not self.multi_label)
+
+    def learn(self, examples: Examples) -> None:
+        self.prepare(examples)
+        self._start()
+
+    def start(self, *, multi_label: bool) -> None:
+        self._labels, self._multi_label = tuple(self.descriptions), multi_label
+        self.open(self.model)
+        self._start()
+
+    def assemble(self) -> Headed:
+        if not self.knows_nli:
+            raise InputError(f"'{self.model}' is no NLI model: it has no label for entailment")
+        return super().assemble()
+
+    def _start(self) -> None:
+        self._network = self.build().to(self.place)
+        self.inputs([Post("")])  # which refuses a description that is too long

@@ -1,25 +1,39 @@
 """Finding, importing and calling a team's function or class."""
 
+import copy
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from annotationlib import Format
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from erisk_runs.digests import digest_of
-from erisk_runs.errors import InputError, suggest
-from erisk_runs.own.imports import import_file, import_local, module_files, python_sources
+from erisk_runs.core.recovery import FAILURES, describe
+from erisk_runs.own.imports import (
+    file_of,
+    import_local,
+    module_files,
+    python_sources,
+    require_current,
+)
 from erisk_runs.own.waiting import resolved
-from erisk_runs.recovery import describe
+from erisk_runs.support.errors import InputError, suggest
+from erisk_runs.support.files import digest_of
 
 
 def is_reference(kind: Any) -> bool:
     """Whether a kind is `FILE.py:NAME`, `MODULE:NAME` or, from Python, the object itself."""
-    return callable(kind) or ":" in kind
+    return ":" in kind if isinstance(kind, str) else _is_code(kind)
+
+
+def _is_code(target: Any) -> bool:
+    return callable(target) or any(
+        hasattr(target, method) for method in ("score", "decide", "signal")
+    )
 
 
 @dataclass(frozen=True)
@@ -28,76 +42,89 @@ class Code:
     name: str
     place: Path | str  # a file, a dotted name below a folder, or an installed module
     sources: list[Path]
-    digest: str | None  # of the sources as imported; None where they may not describe the code
-    module: ModuleType | None = None
+    digest: str  # of the team's sources and declared files; blank for a notebook
+    named: bool  # found by a reference, so that its files describe it; else a live object
+    module: ModuleType | None
 
     @classmethod
     def find(cls, reference: Any, folder: Path, declared: Sequence[Path] = ()) -> Code:
         """`declared` are data files, which the code may read as it is imported."""
-        if callable(reference):
-            return cls._of_object(reference)
+        if not isinstance(reference, str):
+            return cls._of_object(reference, declared)
         spelt, _, name = reference.rpartition(":")
         place = (folder / spelt).resolve()
-        local = spelt.endswith(".py") or bool(module_files(place.name, place.parent))
+        dotted = place.name.removesuffix(".py")
+        local = spelt.endswith(".py") or bool(module_files(dotted, place.parent))
         if spelt.endswith(".py") and not place.is_file():
             raise InputError(f"there is no file {place}")
         try:
-            if spelt.endswith(".py"):
-                module = import_file(place, declared)
-            elif local:
-                module = import_local(place.name, place.parent, declared)
+            if local:
+                module = import_local(
+                    place if spelt.endswith(".py") else module_files(dotted, place.parent)[-1],
+                    place.parent,
+                )
             else:
                 module = importlib.import_module(spelt)
+        except InputError:
+            raise
         except SyntaxError as error:
             raise InputError(f"{error.filename}:{error.lineno}: {error.msg}") from None
-        except (Exception, SystemExit) as error:
+        except FAILURES as error:
             raise InputError(f"cannot import {spelt}: {describe(error)}: {error}") from None
-        if not callable(target := getattr(module, name, None)):
+        root = place.parent if local else _root_of(module)
+        require_current(module, sources := _sources(module, root), root, declared)
+        if not _is_code(target := getattr(module, name, None)):
             if spelt == "__main__":
                 raise InputError(f"'{name}' was defined in a notebook; move it to a .py file")
             names = [n for n, value in vars(module).items() if callable(value) and n[0] != "_"]
             raise InputError(f"{spelt} has no function or class '{name}'; {suggest(name, names)}")
-        sources = _sources(module, place.parent if local else None)
-        digest = digest_of([*sources, *declared])
-        # An installed module is imported only once, so a later edit is not in the running code.
-        current = local or _first_digests.setdefault((spelt, *declared), digest) == digest
-        known = digest if current and sources else None
-        return cls(target, name, place if local else spelt, sources, known, module)
+        return cls(
+            target,
+            name,
+            place if local else spelt,
+            sources,
+            _digest(sources, declared),
+            True,
+            module,
+        )
 
     @classmethod
-    def _of_object(cls, target: Any) -> Code:
+    def _of_object(cls, target: Any, declared: Sequence[Path]) -> Code:
         named = target if hasattr(target, "__name__") else type(target)
         module = sys.modules.get(named.__module__)
-        sources = _sources(module, None)
+        sources = _sources(module, _root_of(module))
         place = sources[0] if sources and "." not in named.__module__ else named.__module__
-        return cls(target, named.__name__, place, sources, None)
+        return cls(
+            target, named.__name__, place, sources, _digest(sources, declared), False, module
+        )
 
     def reference(self, locate: Callable[[Path], str]) -> str:
         return f"{locate(self.place) if isinstance(self.place, Path) else self.place}:{self.name}"
 
     def check_findable(self) -> None:
         """The reference must lead back to the target, as that of a lambda does not."""
-        module = sys.modules.get(getattr(self.target, "__module__", ""))
-        if self.digest is None and getattr(module, self.name, None) is not self.target:
+        if not self.named and getattr(self.module, self.name, None) is not self.target:
             raise InputError(f"to store '{self.name}', define it at the top of a .py file")
 
-    @contextmanager
-    def in_place(self) -> Iterator[None]:
-        """For pickle, which goes by the module's name: another folder's file may have taken it."""
-        name = getattr(self.module, "__name__", "")
-        other = sys.modules.get(name)
-        if self.module and other:
-            sys.modules[name] = self.module
-        try:
-            yield
-        finally:
-            if other:
-                sys.modules[name] = other
+    def takes(self, method: str, name: str) -> bool:
+        """Whether it names a setting among its own arguments, which then is not one of ours."""
+        function = (
+            self.target
+            if inspect.isclass(self.target)
+            else getattr(self.target, method, self.target)
+        )
+        with suppress(TypeError, ValueError):
+            return name in _signature(function).parameters
+        return False
+
+    def learns(self, instance: Any) -> bool:
+        """An instance that is handed over in Python counts as fitted."""
+        return hasattr(instance, "fit") and (self.named or inspect.isclass(self.target))
 
     def create(self, options: Mapping[str, Any]) -> Any:
-        """The function itself, or a new instance of the class."""
+        """The function itself, or a new instance that has learned nothing from us."""
         if not inspect.isclass(self.target):
-            return self.target
+            return copy.deepcopy(self.target) if self.learns(self.target) else self.target
         try:
             return self.target(**options)
         except Exception as error:
@@ -109,14 +136,21 @@ class Call:
     """Calls a function with the one thing it must take, and by name with whatever it asks for."""
 
     def __init__(
-        self, function: Any, first: str, offered: Collection[str], options: Mapping[str, Any]
+        self,
+        function: Any,
+        first: str,
+        offered: Collection[str],
+        options: Mapping[str, Any],
+        given: Collection[str] = (),
     ) -> None:
+        """It may take what is `offered`, and must take the `options` and what is `given`."""
         try:
-            signature = inspect.signature(function)
+            signature = _signature(function)
         except TypeError, ValueError:
             raise InputError(f"{place_of(function)} is not a Python function") from None
         self.function, self.options = function, options
         self.wants = [name for name in list(signature.parameters)[1:] if name in offered]
+        self.wants = list(dict.fromkeys([*self.wants, *given]))
         try:
             signature.bind(None, **dict.fromkeys(self.wants), **options)
         except TypeError as error:
@@ -137,12 +171,13 @@ class Call:
         first: str,
         offered: Collection[str],
         options: Mapping[str, Any],
+        given: Collection[str] = (),
     ) -> Call:
         """For a function, which is given its options on each call, or for an object's method."""
         function = getattr(instance, method, instance)
         if not callable(function):
             raise InputError(f"{place_of(code.target)} has no method '{method}'")
-        return cls(function, first, offered, {} if inspect.isclass(code.target) else options)
+        return cls(function, first, offered, {} if inspect.isclass(code.target) else options, given)
 
     def __call__(self, first: Any, **offered: Any) -> Any:
         wanted = {name: offered[name] for name in self.wants}
@@ -158,14 +193,28 @@ def place_of(target: Any) -> str:
         return name
 
 
-_first_digests: dict[tuple[str | Path, ...], str] = {}
+def _signature(function: Any) -> inspect.Signature:
+    """Annotations may name what is imported only under TYPE_CHECKING."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
-def _sources(module: ModuleType | None, root: Path | None) -> list[Path]:
+def _root_of(module: ModuleType | None) -> Path:
+    """The folder that it was imported from."""
+    if module is None or not (file := file_of(module)).is_file():
+        return Path.cwd()
+    return file.parents[module.__name__.count(".") + (file.stem == "__init__")]
+
+
+def _sources(module: ModuleType | None, root: Path) -> list[Path]:
     """A module's file and the team's files that it imports; none for a notebook."""
-    file = Path(getattr(module, "__file__", None) or "").resolve()
-    if module is None or not file.is_file():
+    if not (file := file_of(module)).is_file():
         return []
-    root = root or file.parents[module.__name__.count(".") + (file.stem == "__init__")]
     # Among installed libraries only relative imports are followed, or all of torch would be.
     return python_sources(file, file if root.name.endswith("-packages") else root)
+
+
+def _digest(sources: Sequence[Path], declared: Sequence[Path]) -> str:
+    """Never of our own code, which an upgrade changes."""
+    ours = [file_of(sys.modules[p]).parent for p in ("erisk_bot", "erisk_runs") if p in sys.modules]
+    theirs = [source for source in sources if not any(map(source.is_relative_to, ours))]
+    return digest_of([*theirs, *declared]) if theirs else ""

@@ -1,13 +1,16 @@
-"""Writing a file or a folder whole or not at all. The libraries for this know only files."""
+"""Writing files whole or not at all, and telling whether they have changed."""
 
+import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from erisk_runs.errors import InputError
+from erisk_runs.support.errors import InputError
+
+_UNREAD = (".", "__pycache__")  # names of what changes by itself, such as .git
 
 
 @contextmanager
@@ -54,3 +57,22 @@ def _sync(made: Path) -> None:
     for path in filter(Path.is_file, [made, *made.rglob("*")]):
         with path.open("ab") as file:
             os.fsync(file.fileno())
+
+
+def files_in(path: object) -> list[Path]:
+    """A file, or those in a folder. What is no path, such as a model's id, has none."""
+    if not isinstance(path, Path):
+        return []
+    if not path.is_dir():
+        return [path]
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    return sorted(path / f for f in inside if not any(p.startswith(_UNREAD) for p in f.parts))
+
+
+def digest_of(files: Iterable[Path]) -> str:
+    """Of the files' contents in this order, whatever their names."""
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Writings, stages, and stepping them through rounds: live, replayed or in training."""

@@ -1,0 +1,145 @@
+"""A set of runs, and the stages that they share."""
+
+import hashlib
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
+
+from erisk_runs.core.output import Output
+from erisk_runs.core.stage import Grid, Policy, Stage, in_order
+from erisk_runs.support.errors import InputError, some
+from erisk_runs.support.files import digest_of
+
+Goal = Literal["latency_f1", "f1", "f05", "erde5", "erde50"]
+
+
+class TrainingSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    folds: int = Field(3, ge=2, le=20)
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+@dataclass
+class Run:
+    name: str
+    policy: Policy
+    metric: Goal = "latency_f1"  # what its open settings are tuned for
+    search: Grid = field(default_factory=dict)  # policy settings to try
+
+    @property
+    def scorer(self) -> Stage:
+        return self.policy.scorer
+
+
+class HeldOut(NamedTuple):
+    """The training users' scores and alerts, each from models that never saw their label."""
+
+    histories: list[str]  # a digest of each user's writings
+    lengths: list[int]
+    outputs: dict[str, Output]  # by stage
+
+
+@dataclass
+class Runs:
+    """Runs in submission order. `names` has every stage below the policies."""
+
+    runs: list[Run]
+    names: dict[Stage, str]
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    fitted: set[Stage] = field(default_factory=set)
+    models: Path | None = None  # the stored version that the fitted stages come from
+    trained_on_threads: bool = False
+    edited: list[str] = field(default_factory=list)  # stages whose code has changed since then
+    held_out: HeldOut | None = None  # of a training in this process
+
+    @property
+    def stages(self) -> dict[str, Stage]:
+        """Every stage after its inputs, under the key that its state is stored by."""
+        keys = self.names | {run.policy: f"{run.name}/{run.policy.kind}" for run in self.runs}
+        return {keys[stage]: stage for stage in in_order([run.policy for run in self.runs])}
+
+    @property
+    def untrained(self) -> list[str]:
+        unfitted = {key: stage for key, stage in self.stages.items() if stage not in self.fitted}
+        return [key for key, stage in unfitted.items() if stage.needs_training]
+
+    def require_unedited(self) -> None:
+        if self.edited:
+            raise InputError(
+                f"the code or files of {some(self.edited)} have changed since {self.models} was "
+                "trained, so its thresholds may not hold. Train again, or pass --accept-changes"
+            )
+
+    def describe(self, folder: Path, *, whole: bool = True) -> dict[str, Any]:
+        """The runs file that gives these runs when it lies in `folder`.
+
+        Unless `whole`, it refers to stored models instead of spelling their stages out.
+        """
+        stages = in_order([run.scorer for run in self.runs])
+        head: dict[str, Any] = {"training": self.training.model_dump()}
+        if self.models and not whole:
+            head = {"models": relative(self.models, folder)} | head
+            stages = [stage for stage in stages if stage not in self.fitted]
+        tables = {self.names[stage]: self._table(stage, folder) for stage in stages}
+        runs = [self._run_table(run, folder) for run in self.runs]
+        return head | ({"stage": tables} if tables else {}) | {"run": runs}
+
+    def fingerprints(self) -> dict[str, str]:
+        """By stage. They change with settings, wiring and the team's code, but not with a move."""
+        return ({"the models": self.models.name} if self.models else {}) | {
+            key: " ".join([fingerprint(stage), *(self.names[source] for source in stage.inputs)])
+            for key, stage in self.stages.items()
+        }
+
+    def close(self) -> None:
+        for stage in self.stages.values():
+            stage.close()
+
+    def _run_table(self, run: Run, folder: Path) -> dict[str, Any]:
+        policy = self._table(run.policy, folder)
+        table = {"name": run.name, "scorer": policy.pop("scorer"), "policy": policy}
+        return table | {"metric": run.metric} | ({"search": run.search} if run.search else {})
+
+    def _table(self, stage: Stage, folder: Path) -> dict[str, Any]:
+        def plain(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return [plain(item) for item in value]
+            if isinstance(value, dict):
+                return {name: plain(item) for name, item in value.items() if item is not None}
+            if isinstance(value, Stage):
+                return self.names[value]
+            if isinstance(value, Path):
+                return relative(value, folder)
+            return value.model_dump() if isinstance(value, BaseModel) else value
+
+        table: dict[str, Any] = plain(stage.settings(lambda path: relative(path, folder)))
+        return table
+
+
+def fingerprint(stage: Stage) -> str:
+    """A digest of one stage's files, and of its settings but for those that it calls `neutral`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, BaseModel) and not isinstance(value, Stage):
+            return value.model_dump()
+        return None  # inputs have their own fingerprints, and files count by their contents
+
+    settings = stage.settings(lambda path: path.name)
+    telling = {name: value for name, value in settings.items() if name not in stage.neutral}
+    for name, value in stage:  # a stage spelt out inside this one has neutral settings too
+        if isinstance(value, Stage) and isinstance(telling.get(name), dict):
+            telling[name] = fingerprint(value)
+    contents = digest_of(stage.sources()) + stage.pretrained_identity
+    spelt = orjson.dumps([telling, contents], plain, orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(spelt).hexdigest()
+
+
+def relative(path: Path, folder: Path) -> str:
+    """A path that stays true when a project moves as a whole."""
+    path, folder = Path(os.path.abspath(path)), folder.resolve()  # noqa: PTH100 (keeps links)
+    return Path(os.path.relpath(path, folder) if path.anchor == folder.anchor else path).as_posix()

@@ -1,0 +1,245 @@
+"""The one interface of encoders, scorers and policies."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from erisk_runs.core.folds import Cohort, Training
+from erisk_runs.core.output import Gives, Output, State
+from erisk_runs.core.writing import Writing
+from erisk_runs.support.arrays import Floats, Ints, Matrix
+from erisk_runs.support.settings import held_by, kind_of, validated
+
+type Grid = Mapping[str, Sequence[Any]]  # values to try, by setting
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Writings to step through, with everything else in the same order.
+
+    A stage that `remembers` gets at most one writing of each user.
+    """
+
+    writings: Sequence[Writing]
+    inputs: Sequence[Output] = ()  # one for each of `Stage.inputs`
+    states: Sequence[State] = ()
+    histories: Sequence[Sequence[Writing]] = ()  # each ends with the writing itself
+    pasts: Sequence[Sequence[Matrix]] = ()  # for each of `Stage.recalled`, its values likewise
+    absent: Floats = field(default_factory=lambda: np.empty(0))  # other users' last ranking scores
+    probe: bool = False  # a test of the stage itself, which no cache may answer
+
+    def take(self, rows: Sequence[int] | Ints) -> Batch:
+        return replace(
+            self,
+            writings=[self.writings[row] for row in rows],
+            inputs=[output.take(rows) for output in self.inputs],
+            states=self.states and [self.states[row] for row in rows],
+            histories=self.histories and [self.histories[row] for row in rows],
+            pasts=[[past[row] for row in rows] for past in self.pasts],
+        )
+
+
+class Reason(NamedTuple):
+    """One thing that moved a writing's score, such as a word or a training neighbour."""
+
+    kind: str
+    text: str
+    weight: float
+
+
+class Stage(BaseModel):
+    """A step from (states, writings) to (new states, output).
+
+    Its fields are its settings in a runs file. A field of type `Scorer` or `Encoder` names an
+    input, and one left at None is for `fit` to choose. `step` changes neither stage nor batch.
+    """
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    gives: ClassVar[Gives]
+    neutral: ClassVar[tuple[str, ...]] = ()  # settings that move no score
+
+    # Runs share a stage by identity, whatever its settings.
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
+
+    def step(self, batch: Batch) -> Output:
+        raise NotImplementedError
+
+    def explain(self, batch: Batch) -> list[Reason]:
+        """What moved the score of the batch's one writing, weightiest first."""
+        return []
+
+    def close(self) -> None:
+        """Let go of processes and connections."""
+
+    # What a step is given
+
+    @property
+    def inputs(self) -> list[Stage]:
+        return held_by(self, Stage)
+
+    @property
+    def recalled(self) -> list[Stage]:
+        """Those of the inputs whose earlier outputs it reads too."""
+        return []
+
+    @property
+    def stateful(self) -> bool:
+        return False
+
+    @property
+    def reads_histories(self) -> bool:
+        return False
+
+    @property
+    def remembers(self) -> bool:
+        return self.stateful or self.reads_histories or bool(self.recalled)
+
+    @property
+    def tolerance(self) -> float:
+        """How far an output may move when writings are batched differently."""
+        return 1e-4
+
+    def require(self, wanted: Gives) -> None:
+        """Called for each use of the stage in a runs file. Raises if it cannot serve that use."""
+        if wanted not in self.gives:
+            raise ValueError(f"needs {wanted}, but '{self.kind}' gives {self.gives}")
+
+    # Learning
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether `step` needs `fit` or `load` to have been called."""
+        return False
+
+    def fit(self, training: Training) -> Output | None:
+        """Learn from all the training users. The inputs' outputs are in `training.outputs`.
+
+        A stage that reads labels returns its output for `training.writings`, each row from a model
+        that never saw its user: see `Training.held_out`. Any other returns None, and is played.
+        """
+        return None
+
+    def vectors_for(self, training: Training, fold: int | None) -> Matrix:
+        """Every row's vector, in the space that a fold, or with None the campaign, will have."""
+        return training.outputs[self].vectors
+
+    def unfitted_copy(self) -> Self:
+        """The stage as a new process would build it, before any `load`."""
+        return self.model_validate(dict(self))
+
+    def check_storable(self) -> None:
+        """Raise if a models folder could not hold this stage."""
+
+    def save(self, folder: Path) -> None:
+        """Write what `fit` learned into an empty folder."""
+
+    def load(self, folder: Path) -> None:
+        """Read back what `save` wrote. The stage's inputs are loaded already."""
+
+    # What it is
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self)
+
+    def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
+        """The stage's table in a runs file. `locate` spells a path as that file must."""
+        unspelt = {name: field.exclude_if for name, field in type(self).model_fields.items()}
+        spelt = {n: value for n, value in self if not ((skip := unspelt[n]) and skip(value))}
+        return {"kind": self.kind, **spelt}
+
+    def sources(self) -> list[Path]:
+        """The team's files that decide the output, beside the settings."""
+        return []
+
+    @property
+    def loaded_sources(self) -> str:
+        """A digest of those files as they were when the stage read them; blank without any."""
+        return ""
+
+    @property
+    def pretrained_identity(self) -> str:
+        """Of a pretrained model that is fetched by its name at every start."""
+        return ""
+
+
+def giving(wanted: Gives) -> AfterValidator:
+    def checked(stage: Stage) -> Stage:
+        stage.require(wanted)
+        return stage
+
+    return AfterValidator(checked)
+
+
+Scorer = Annotated[Stage, giving(Gives.SCORES)]
+Encoder = Annotated[Stage, giving(Gives.VECTORS)]
+
+
+class Policy(Stage):
+    """From a round's scores to alerts and ranking scores, by a signal that reaches a threshold."""
+
+    gives = Gives.ALERTS | Gives.SCORES
+
+    scorer: Scorer
+    threshold: float | None = None
+
+    @property
+    def stateful(self) -> bool:
+        return True
+
+    @property
+    def open_settings(self) -> list[str]:
+        """Those that are left to the search."""
+        return ["threshold"] * (self.threshold is None)
+
+    @property
+    def needs_training(self) -> bool:
+        return bool(self.open_settings)
+
+    def with_settings(self, **settings: Any) -> Self:
+        return self.model_validate(dict(self) | settings)
+
+    def check_setting(self, setting: Mapping[str, Any]) -> None:
+        """Raise if no search could give it this value."""
+        validated(type(self), {"scorer": self.scorer, **setting})
+
+    def variants(self, scores: Floats, search: Grid) -> Iterator[Self]:
+        """With each combination of `search` and of its open settings but the threshold."""
+        return (self.with_settings(**values) for values in combinations(search))
+
+    def reopened(self, search: Grid) -> tuple[Self, Grid]:
+        """What `tune` searches again, given the run's own `search`."""
+        return self.with_settings(threshold=None), search
+
+    def trace(self, output: Output, cohort: Cohort) -> Floats:
+        """The held-out signal after every writing of a cohort, from the scorer's output.
+
+        At +inf it alerts whatever the threshold, and at -inf it never does.
+        """
+        raise NotImplementedError
+
+
+def combinations(grid: Grid) -> Iterator[dict[str, Any]]:
+    return (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+
+
+def in_order(stages: Sequence[Stage]) -> list[Stage]:
+    """The stages and all that they draw on, each once and after its inputs."""
+    ordered: dict[Stage, None] = {}
+
+    def visit(stage: Stage) -> None:
+        if stage not in ordered:
+            for source in stage.inputs:
+                visit(source)
+            ordered[stage] = None
+
+    for stage in stages:
+        visit(stage)
+    return list(ordered)

@@ -1,0 +1,1 @@
+"""Fitting runs and choosing their settings on held-out users."""

@@ -1,0 +1,96 @@
+"""Fitting a set of runs, and scoring users with models that have not seen their labels."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import structlog
+
+from erisk_runs.core.folds import Training
+from erisk_runs.core.output import Output
+from erisk_runs.core.runs import HeldOut, Runs
+from erisk_runs.core.stage import in_order
+from erisk_runs.core.stepping import fit, play
+from erisk_runs.core.writing import User
+from erisk_runs.fitting.tune import summary, tune_policies, warn_of_waste
+from erisk_runs.runs_file.models import Findings, load_models, read_held_out, read_record
+from erisk_runs.support.arrays import Ints
+
+log = structlog.get_logger()
+
+
+def train(runs: Runs, users: Sequence[User], *, to_store: bool = False) -> Findings:
+    """Fit the runs in place. If they are `to_store`, a stage that cannot be is refused early."""
+    training = Training(users, runs.training.folds, runs.training.seed, to_store=to_store)
+    for number, (stage, name) in enumerate(runs.names.items(), 1):
+        log.info("fitting", stage=name, step=f"{number}/{len(runs.names)}")
+        fit(stage, training)
+    validation, delays = [], {}
+    for run in runs.runs:
+        output = training.outputs[run.scorer]
+        tuned = tune_policies([run.policy], output, training, [run.metric], run.search)[run.metric]
+        run.policy, delays[run.name] = tuned.policy, tuned.delays
+        run.policy.fit(training)
+        validation.append(summary(run, tuned.delays, training))
+    warn_of_waste(delays)
+    runs.fitted, runs.models, runs.edited = set(runs.stages.values()), None, []
+    runs.trained_on_threads = any(writing.thread for writing in training.writings)
+    outputs = {name: training.outputs[stage] for stage, name in runs.names.items()}
+    runs.held_out = HeldOut(
+        [user.digest(None) for user in training.users],
+        training.lengths.tolist(),
+        {name: Output(o.scores, alerts=o.alerts) for name, o in outputs.items() if len(o.scores)},
+    )
+    tables = {}
+    for stage, title, rows in training.findings:
+        tables[f"{runs.names.get(stage, stage.kind)}: {title}"] = [dict(row) for row in rows]
+    tables["runs, on held-out users"] = validation
+    return Findings(tables, [user.digest() for user in training.users])
+
+
+def honest_outputs(runs: Runs, users: Sequence[User]) -> Training:
+    """The users, with each scorer's output from models that never saw that user's label.
+
+    Training kept those of its own users. Where they do not serve, copies are fitted fold by fold.
+    """
+    training = Training(users, runs.training.folds, runs.training.seed)
+    scorers = list(dict.fromkeys(run.scorer for run in runs.runs))
+    fitted = [stage for stage in in_order(scorers) if stage in runs.fitted]
+    kept = _kept(runs) if runs.fitted >= set(scorers) else None
+    places = _places(kept, training) if kept else np.full(len(training.rows), -1)
+    unkept = [training.users[author] for author in training.authors(np.flatnonzero(places < 0))]
+    if runs.models and count_seen(runs.models, unkept):
+        log.info("the models have seen these users, so copies of them are fitted fold by fold")
+        with closing(load_models(runs.models)) as copies:
+            training.outputs |= {s: fit(copies.stages[runs.names[s]], training) for s in fitted}
+        kept = None
+    elif unkept:
+        for stage in fitted:
+            training.outputs[stage] = play(stage, training)
+    for scorer in scorers:
+        if kept:
+            known = kept.outputs[runs.names[scorer]]
+            both = Output.stack([known, training.outputs[scorer]]) if unkept else known
+            training.outputs[scorer] = both.take(
+                np.where(places < 0, len(known.scores) + training.rows, places)
+            )
+        fit(scorer, training)
+    return training
+
+
+def count_seen(models: Path, users: Sequence[User]) -> int:
+    """How many of the users a version of the models was trained on."""
+    known = set(read_record(models)["trained_on"])
+    return sum(user.digest() in known for user in users)
+
+
+def _kept(runs: Runs) -> HeldOut | None:
+    return read_held_out(runs.models) if runs.models and not runs.edited else runs.held_out
+
+
+def _places(kept: HeldOut, training: Training) -> Ints:
+    """Each row's place among the kept ones, or -1."""
+    starts = dict(zip(kept.histories, np.cumsum(kept.lengths) - kept.lengths, strict=True))
+    found = np.array([starts.get(user.digest(None), -1) for user in training.users])[training.owner]
+    return np.asarray(np.where(found < 0, -1, found + training.position))

@@ -1,1 +1,0 @@
-"""What the linear scorers share. Only fitting imports more than numpy and safetensors."""

@@ -1,0 +1,1 @@
+"""Our stages: a file or a folder for each method."""

@@ -1,0 +1,1 @@
+"""A sentence-transformer as an encoder, and the scorer of `strong`."""

@@ -1,0 +1,1 @@
+"""NLP-UNED's system of eRisk 2024: `dan`, then `exemplars`, then `neighbours`."""

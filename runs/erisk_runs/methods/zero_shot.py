@@ -1,0 +1,119 @@
+"""Scorers that need no training, only a description of the condition."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from erisk_runs.classifiers import Post, nli
+from erisk_runs.classifiers.nli import NLI_MODEL, TEMPLATE, Template
+from erisk_runs.core.cached import CachedStage
+from erisk_runs.core.output import Gives, Output
+from erisk_runs.core.stage import Batch
+from erisk_runs.core.writing import Writing
+from erisk_runs.methods.transformer.encoder import Transformer
+from erisk_runs.support.arrays import Floats
+from erisk_runs.support.errors import InputError
+from erisk_runs.support.hub import ModelName, identity, loading
+
+
+class Likeness(Transformer):
+    """The cosine of the writing's and the description's sentence vectors; 0 if blank."""
+
+    gives = Gives.SCORES
+
+    description: str
+    _described: Floats
+
+    def model_post_init(self, _context: Any) -> None:
+        if not any(map(str.isalpha, self.description)):
+            raise InputError(
+                "its 'description' is empty. Give the condition's names and signs in the runs "
+                'file, or add --set STAGE.description="gambling, betting, losing money" '
+                "with this stage's name"
+            )
+        self.open()
+        described = Batch([Writing("", 0, text=self.description)], probe=True)  # so no cache yet
+        self._described = super().step(described).vectors[0]
+
+    @property
+    def needs_training(self) -> bool:
+        return False
+
+    @property
+    def pretrained_identity(self) -> str:
+        return self._identity
+
+    def step(self, batch: Batch) -> Output:
+        return Output(super().step(batch).vectors @ self._described)
+
+    def save(self, folder: Path) -> None:
+        """The model is found by its name."""
+
+    def load(self, folder: Path) -> None:
+        """It is open already."""
+
+
+class ZeroShot(CachedStage):
+    """The probability of the likeliest of the description's topics, which commas separate.
+
+    With `others`, it is weighed against their likeliest, and is over 0.5 when it beats them all.
+    """
+
+    description: str = ""
+    like: Likeness | None = None  # a stage whose description to take instead
+    others: str = ""
+    model: ModelName = NLI_MODEL
+    template: Template = TEMPLATE
+    max_tokens: int = Field(128, ge=8)
+    _classifier: nli.ZeroShot
+    _identity: str
+
+    def model_post_init(self, _context: Any) -> None:
+        if bool(self.like) == bool(_topics(self.description)):
+            raise InputError("give either a 'description' of the condition, or a stage as 'like'")
+        if shared := set(self._wanted) & set(_topics(self.others)):
+            raise InputError(f"'{min(shared)}' is both in the description and among 'others'")
+        self._classifier = nli.ZeroShot(
+            model=self.model,
+            template=self.template,
+            max_tokens=self.max_tokens,
+            descriptions={topic: topic for topic in self._wanted + _topics(self.others)},
+        )
+        self._classifier.start(multi_label=not _topics(self.others))
+        with loading(self.model):
+            self._identity = identity(self.model)
+
+    @property
+    def tolerance(self) -> float:
+        return self._classifier.tolerance
+
+    @property
+    def pretrained_identity(self) -> str:
+        return self._identity
+
+    @property
+    def cached_by_default(self) -> bool:
+        return True
+
+    def version(self) -> str:
+        return ", ".join(self._wanted)
+
+    def compute(self, batch: Batch) -> Output:
+        posts = [Post(writing.content) for writing in batch.writings]
+        wanted, others = np.hsplit(self._classifier.predict(posts), [len(self._wanted)])
+        best = wanted.max(axis=1)
+        scores = best / (best + others.max(axis=1)) if others.size else best
+        return Output(scores * [bool(post.text) for post in posts])
+
+    @property
+    def _wanted(self) -> list[str]:
+        return _topics(self.like.description if self.like else self.description)
+
+
+def _topics(description: str) -> list[str]:
+    """NLI models entail a short hypothesis far more readily than a list."""
+    parts = (part.strip(" \t\r.") for part in re.split(r"[,;\n]", description))
+    return list(dict.fromkeys(filter(None, parts)))

@@ -1,1 +1,0 @@
-"""What classifiers and scorers of histories share: examples, layers and the one training loop."""

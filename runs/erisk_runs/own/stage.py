@@ -1,0 +1,171 @@
+"""A team's function or class as a scorer or an encoder."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from erisk_runs.core.cached import CachedStage
+from erisk_runs.core.folds import Fold, Training
+from erisk_runs.core.output import Output
+from erisk_runs.core.stage import Batch, Stage
+from erisk_runs.core.stepping import play
+from erisk_runs.own import learning
+from erisk_runs.own.code import Call, Code
+from erisk_runs.own.values import TypedByUse, freeze, plain, thaw
+from erisk_runs.support.arrays import Ints
+from erisk_runs.support.errors import InputError
+from erisk_runs.support.files import digest_of, files_in
+from erisk_runs.support.settings import validated
+
+OFFERED = ("states", "histories")
+WIRING = ("inputs", "past")  # tables from an argument's name to a stage
+
+
+class OwnStage(TypedByUse):
+    """Calls `score(writings)`. A class may also have `fit(users)`, `save` and `load`."""
+
+    options: dict[str, Any]
+    wiring: dict[str, dict[str, Stage]]
+    _code: Code
+    _instance: Any
+    _call: Call
+    _learned: str | None = None  # a digest of what was loaded
+
+    @classmethod
+    def build(
+        cls, reference: Any, table: dict[str, Any], folder: Path, named: Callable[[Any], Stage]
+    ) -> Self:
+        """`named` gives the stage that a value in `inputs` or `past` stands for."""
+        ours = {name: table.pop(name) for name in CachedStage.model_fields if name in table}
+        stage = validated(cls, ours | {"options": {}, "wiring": {}}, folder)
+        stage._code = code = Code.find(reference, folder, stage.declared)
+        for key in (key for key in WIRING if key in table and not code.takes("score", key)):
+            if not isinstance(arguments := table.pop(key), dict):
+                raise InputError(f"""'{key}' is a table, as in {key} = {{ vectors = "STAGE" }}""")
+            stage.wiring[key] = {name: named(spec) for name, spec in arguments.items()}
+        stage.options = plain(table)
+        taken = [*OFFERED, *table, *(name for wired in stage.wiring.values() for name in wired)]
+        if twice := [name for name in stage._arguments if taken.count(name) > 1]:
+            raise InputError(
+                f"the argument '{twice[0]}' has two meanings; give the input another name"
+            )
+        stage._use(code.create(stage.options))
+        if stage.needs_training:
+            learning.check_learner(stage._instance, list(stage._arguments))
+        return stage
+
+    def compute(self, batch: Batch) -> Output:
+        states, count = thaw(batch.states) if self.stateful else [], len(batch.writings)
+        given = {"states": states, "histories": [list(history) for history in batch.histories]}
+        for name, output in zip(self.wiring.get("inputs", ()), batch.inputs, strict=False):
+            given[name] = output.values.copy()  # other stages read it too
+        given |= dict(zip(self.wiring.get("past", ()), map(list, batch.pasts), strict=True))
+        returned = self._call(list(batch.writings), **given)
+        return self.output_of(returned, count, freeze(states, count) if self.stateful else ())
+
+    @property
+    def inputs(self) -> list[Stage]:
+        return list(self._arguments.values())
+
+    @property
+    def recalled(self) -> list[Stage]:
+        return list(self.wiring.get("past", {}).values())
+
+    @property
+    def stateful(self) -> bool:
+        return "states" in self._call.wants
+
+    @property
+    def reads_histories(self) -> bool:
+        return "histories" in self._call.wants
+
+    @property
+    def tolerance(self) -> float:
+        return float(getattr(self._instance, "tolerance", super().tolerance))
+
+    @property
+    def needs_training(self) -> bool:
+        return self._code.learns(self._instance)
+
+    def fit(self, training: Training) -> Output | None:
+        def attempt(fold: Fold) -> Output:
+            self._fit(training, fold.seen, try_storing=training.to_store and not fold.number)
+            return play(self, training, fold.held)
+
+        if not self._reads_labels:
+            self._fit(training, training.rows)
+            return None
+        held_out = training.held_out(attempt)
+        self._fit(training, training.rows)
+        return held_out
+
+    def unfitted_copy(self) -> Self:
+        twin = self.model_copy()
+        twin._use(self._code.create(self.options))
+        return twin
+
+    def check_storable(self) -> None:
+        self._code.check_findable()
+
+    def save(self, folder: Path) -> None:
+        if self.needs_training:
+            learning.save_instance(self._instance, folder)
+
+    def load(self, folder: Path) -> None:
+        if self.needs_training:
+            self._use(learning.load_instance(self._code, self._instance, folder))
+            self._learned = digest_of(files_in(folder))
+
+    @property
+    def kind(self) -> str:
+        return self._code.reference(lambda path: path.name)
+
+    def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
+        ours = {n: getattr(self, n) for n in CachedStage.model_fields if n in self.model_fields_set}
+        return {"kind": self._code.reference(locate), **ours, **self.wiring, **self.options}
+
+    def sources(self) -> list[Path]:
+        return [*self._code.sources, *super().sources()]
+
+    @property
+    def loaded_sources(self) -> str:
+        return self._code.digest
+
+    def version(self) -> str | None:
+        """None while the output rests on something unseen: a fresh fit, or live Python objects."""
+        if not (self._code.named and self._code.digest) or (
+            self.needs_training and not self._learned
+        ):
+            return None
+        return f"{self._code.digest}{self._learned}{self._wanted}"
+
+    @property
+    def _arguments(self) -> dict[str, Stage]:
+        return self.wiring.get("inputs", {}) | self.wiring.get("past", {})
+
+    @property
+    def _reads_labels(self) -> bool:
+        return bool(getattr(self._instance, "reads_labels", True))
+
+    def _fit(self, training: Training, rows: Ints, try_storing: bool = False) -> None:
+        """A new instance, so that no fold sees what another learned."""
+        self._use(self._code.create(self.options))
+        authors = training.authors(rows)
+        users = [training.users[author] for author in authors]
+        if not self._reads_labels:
+            users = [replace(user, label=None) for user in users]
+        offered = {}
+        for name, source in self._arguments.items():
+            by_user = training.by_user(training.outputs[source].values)
+            offered[name] = [by_user[author].copy() for author in authors]
+        learning.fit_instance(self._instance, users, offered)
+        if try_storing:
+            learning.check_picklable(self._instance)
+
+    def _use(self, instance: Any) -> None:
+        self._instance, self._learned, self._width = instance, None, None
+        self._call = Call.of(
+            self._code, instance, "score", "writings", OFFERED, self.options, self._arguments
+        )
+        self.forget_version()

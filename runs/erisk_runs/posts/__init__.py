@@ -1,1 +1,0 @@
-"""Annotators' votes on single posts, and the EXIST lab's measures of agreement with them."""

@@ -1,0 +1,96 @@
+"""Reading a runs file, a preset, or the same as a dict."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from erisk_runs.core.runs import Runs
+from erisk_runs.presets import PRESETS
+from erisk_runs.runs_file.graph import RunsFile, build_graph
+from erisk_runs.runs_file.kinds import STAGES
+from erisk_runs.runs_file.models import load_models
+from erisk_runs.support.errors import InputError, at, suggest
+from erisk_runs.support.libraries import require
+from erisk_runs.support.settings import read_toml, validated
+
+
+def read_runs(
+    source: str | Path | Mapping[str, Any],
+    overrides: Mapping[str, Any] = {},
+    version: str | None = None,
+) -> Runs:
+    """The runs of a preset's name, a file's path or a dict.
+
+    `overrides` maps `STAGE.SETTING` or `training.SETTING` to values. If the file names a models
+    folder that holds `version`, that is loaded instead of the newest.
+    """
+    if isinstance(source, Mapping):
+        return build_runs(overridden(source, overrides))
+    path = find_runs(source)
+    with at(source):
+        document = overridden(read_toml(path), overrides)
+        if (models := document["models"]) and version and (path.parent / models / version).is_dir():
+            document["models"] = f"{models}/{version}"
+        return build_runs(document, path.parent)
+
+
+def build_runs(document: Mapping[str, Any], folder: Path | str = Path()) -> Runs:
+    """The runs of a dict shaped like a runs file, with paths relative to `folder`.
+
+    A scorer or policy may be the function, class, bound method or fitted instance itself.
+    """
+    file, folder = validated(RunsFile, document), Path(folder)
+    specs = [*file.stage.values(), *({"scorer": run.get("scorer")} for run in file.run)]
+    require(module for kind in _kinds(specs, file) for module in STAGES[kind].needs)
+    if not file.models:
+        return build_graph(file, folder)
+    stored = load_models(folder / file.models)
+    runs = build_graph(file, folder, stored.names)
+    edited = [name for name in stored.edited if name in runs.names.values()]
+    return replace(stored, runs=runs.runs, names=runs.names, training=runs.training, edited=edited)
+
+
+def find_runs(source: str | Path) -> Path:
+    """The file of a preset's name or of a path."""
+    if not isinstance(source, str | Path):
+        raise InputError(
+            f"runs are a preset's name, a path or a dict, not a {type(source).__name__}"
+        )
+    path = PRESETS.get(str(source), Path(source))
+    if not path.is_file():
+        raise InputError(f"{source} is neither a runs file nor a preset ({', '.join(PRESETS)})")
+    return path
+
+
+def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy with the settings changed."""
+    file = validated(RunsFile, document)
+    tables = file.stage | {"training": file.training}
+    for key, value in overrides.items():
+        name, _, setting = key.rpartition(".")
+        if name not in tables:
+            raise InputError(f"cannot set '{key}': no stage '{name}'; {suggest(name, tables)}")
+        tables[name][setting] = value
+    return dict(file)
+
+
+def _kinds(specs: list[Any], file: RunsFile) -> Iterator[str]:
+    """Those that the tables name, so that one message can name every missing extra."""
+    for table in (spec for spec in specs if isinstance(spec, dict)):
+        bare = [
+            table.get(key)
+            for key in ("scorer", "encoder", "by")
+            if table.get(key) not in list(file.stage)
+        ]
+        yield from (
+            kind for kind in (table.get("kind"), *bare) if isinstance(kind, str) and kind in STAGES
+        )
+        yield from _kinds(
+            [
+                v
+                for value in table.values()
+                for v in (value if isinstance(value, list) else [value])
+            ],
+            file,
+        )

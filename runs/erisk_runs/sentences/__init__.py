@@ -1,1 +1,0 @@
-"""Running sentence-transformers quickly. Importing any of this imports no torch."""
