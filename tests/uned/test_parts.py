@@ -52,7 +52,7 @@ def test_the_score_is_two_less_the_mean_distance_to_the_positive_neighbours():
     poll = Poll.take(index, labels, queries, k=3)
     np.testing.assert_allclose(poll.verdicts(j=2).scores, [1.5, 0, 0], atol=1e-6)
     assert poll.verdicts(j=2).alerts.tolist() == [True, False, False]
-    assert poll.verdicts(j=3)[:, 1].tolist() == [0, 0, 0]
+    assert poll.verdicts(j=3).alerts.tolist() == [0, 0, 0]
 
 
 def test_the_quorum_lies_between_the_classes():

@@ -1,6 +1,7 @@
 """One stage at a time through many rounds, as training and the checks need it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -30,7 +31,7 @@ def through_rounds(
         if isinstance(stage, Policy):
             present = set(nicks)
             batch = replace(batch, absent=np.array([ranks[n] for n in ranks if n not in present]))
-        output = attempt(stage, batch)
+        output = attempt(stage, deepcopy(batch) if probe else batch)  # a check trusts no stage
         yield batch, output
         states = {nick: {keys[stage]: s} for nick, s in zip(nicks, output.states, strict=False)}
         kept = (Kept(keys[s], nicks, inputs[stage.inputs.index(s)]) for s in memory.recalled)
