@@ -7,6 +7,8 @@ import pytest
 
 from erisk_runs import InputError
 from erisk_runs.checks import check_scorer
+from erisk_runs.core.sample import WRITING
+from erisk_runs.core.stage import Batch
 from erisk_runs.support.errors import Unavailable
 from tests.own.support import ChatServer, completion, judge, runs_of, scores
 
@@ -174,3 +176,16 @@ def test_an_outage_at_the_start_may_pass(chat):
     chat.answer = lambda question: (503, {})
     with pytest.raises(Unavailable, match="status 503"):
         llm(chat)
+
+
+def test_several_questions_give_a_vector_and_a_prompt_may_hold_the_thread(chat):
+    prompt = "{opening} {text} {replies} Is it {question}?"
+    with closing(llm(chat, prompt=prompt, questions=["awake", "{text}"], concurrency=1)) as runs:
+        output = runs.runs[0].scorer.step(Batch([WRITING]))
+    assert (output.vectors[0], output.scores[0]) == (
+        pytest.approx([0.75, 0.25]),
+        pytest.approx(0.5),
+    )
+    assert chat.requests[-1]["messages"][0]["content"] == (
+        r'"Weekly thread\n\nHow was your week?" "I feel hopeless and so tired." "" Is it {text}?'
+    )

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.runs import fingerprint
-from erisk_runs.core.stage import Batch, Stage
+from erisk_runs.core.stage import Batch, TextStage
 from erisk_runs.core.writing import Writing
 from erisk_runs.support.files import files_in
 from erisk_runs.support.settings import ExistingPath
@@ -24,7 +24,7 @@ HINT_SECONDS = 5  # of work beyond a millisecond a writing, after which the cach
 log = structlog.get_logger()
 
 
-class CachedStage(Stage):
+class CachedStage(TextStage):
     """A stage that may be slow. It works in small batches, and can store each as it ends."""
 
     gives = Gives.SCORES

@@ -1,13 +1,15 @@
 """Labelled users laid out flat and dealt into folds: what a stage learns from."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from erisk_runs.core.output import Output
-from erisk_runs.core.writing import User
+from erisk_runs.core.writing import User, Writing
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix
 from erisk_runs.support.errors import InputError, some
 from erisk_runs.support.progress import track
@@ -58,20 +60,30 @@ class Finding(NamedTuple):
     rows: Sequence[Mapping[str, Any]]
 
 
-class Training(Cohort):
-    """Labelled users, dealt into folds, and the held-out outputs of the stages fitted so far."""
+class Histories(Cohort):
+    """Labelled users in nick order, and the outputs of the stages that have played them so far."""
+
+    def __init__(self, users: Sequence[User]) -> None:
+        if unlabelled := [user.nick for user in users if user.label is None]:
+            raise InputError(f"these users have no label: {some(unlabelled)}")
+        self.served = sorted((user for user in users if user.writings), key=lambda u: u.nick)
+        super().__init__(
+            [len(u.writings) for u in self.served], [u.label == 1 for u in self.served]
+        )
+        self.served_writings = [writing for user in self.served for writing in user.writings]
+        self.outputs: dict[Any, Output] = {}  # by stage
+
+
+class Training(Histories):
+    """Users dealt into folds. `users` and `writings` hold the text that the stage at work reads."""
 
     def __init__(
         self, users: Sequence[User], folds: int = 3, seed: int = 0, *, to_store: bool = False
     ) -> None:
-        if unlabelled := [user.nick for user in users if user.label is None]:
-            raise InputError(f"these users have no label: {some(unlabelled)}")
-        self.users = sorted((user for user in users if user.writings), key=lambda u: u.nick)
-        super().__init__([len(u.writings) for u in self.users], [u.label == 1 for u in self.users])
-        self.writings = [writing for user in self.users for writing in user.writings]
+        super().__init__(users)
+        self.users, self.writings = self.served, self.served_writings
         self.seed, self.to_store = seed, to_store
         self.findings: list[Finding] = []
-        self.outputs: dict[Any, Output] = {}  # by stage
         positives, controls = int(self.positive.sum()), int((~self.positive).sum())
         if min(positives, controls) < 2:
             raise InputError(
@@ -81,6 +93,20 @@ class Training(Cohort):
         shuffled = np.random.default_rng(seed).permutation(len(self.users))
         dealt = shuffled[np.argsort(self.positive[shuffled], kind="stable")]
         self.fold: Ints = np.argsort(dealt) % min(folds, positives, controls)  # by user
+
+    def read_by(self, read: Callable[[Sequence[Writing]], Sequence[Writing]]) -> Self:
+        """The same folds and outputs, with each history as `read` gives it."""
+        histories = [read(user.writings) for user in self.served]
+        if all(
+            history is user.writings for history, user in zip(histories, self.users, strict=True)
+        ):
+            return self
+        view = copy(self)
+        view.users = [
+            replace(u, writings=tuple(h)) for u, h in zip(self.served, histories, strict=True)
+        ]
+        view.writings = [writing for history in histories for writing in history]
+        return view
 
     def folds(self) -> Iterator[Fold]:
         for number in np.unique(self.fold).tolist():

@@ -32,7 +32,7 @@ class BadOutput(InputError):
 def attempt(stage: Stage, batch: Batch) -> Output:
     """One step, with its output checked."""
     try:
-        return checked(stage, stage.step(batch), len(batch.writings))
+        return checked(stage, stage.step(stage.as_read(batch)), len(batch.writings))
     except FAILURES as error:
         raise StageFailure(describe(error)) from error
 

@@ -24,7 +24,7 @@ class TrainingSettings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**31)
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     name: str
     policy: Policy
@@ -34,6 +34,11 @@ class Run:
     @property
     def scorer(self) -> Stage:
         return self.policy.scorer
+
+    @property
+    def heeds_others(self) -> bool:
+        """Whether its scorer draws on other runs' alerts."""
+        return any(isinstance(stage, Policy) for stage in in_order([self.scorer]))
 
 
 class HeldOut(NamedTuple):
@@ -61,11 +66,17 @@ class Runs:
     def stages(self) -> dict[str, Stage]:
         """Every stage after its inputs, under the key that its state is stored by."""
         keys = self.names | {run.policy: f"{run.name}/{run.policy.kind}" for run in self.runs}
-        return {keys[stage]: stage for stage in in_order([run.policy for run in self.runs])}
+        implied = {s: f"{key}/{s.kind}" for stage, key in self.names.items() for s in stage.inputs}
+        return {(implied | keys)[stage]: stage for stage in in_order([r.policy for r in self.runs])}
+
+    @property
+    def spelt(self) -> dict[str, Stage]:
+        """The stages that the runs file spells out: all but those that another one implies."""
+        return {k: s for k, s in self.stages.items() if s in self.names or isinstance(s, Policy)}
 
     @property
     def untrained(self) -> list[str]:
-        unfitted = {key: stage for key, stage in self.stages.items() if stage not in self.fitted}
+        unfitted = {key: stage for key, stage in self.spelt.items() if stage not in self.fitted}
         return [key for key, stage in unfitted.items() if stage.needs_training]
 
     def require_unedited(self) -> None:
@@ -80,7 +91,7 @@ class Runs:
 
         Unless `whole`, it refers to stored models instead of spelling their stages out.
         """
-        stages = in_order([run.scorer for run in self.runs])
+        stages = [stage for stage in self.spelt.values() if stage in self.names]
         head: dict[str, Any] = {"training": self.training.model_dump()}
         if self.models and not whole:
             head = {"models": relative(self.models, folder)} | head
@@ -91,9 +102,10 @@ class Runs:
 
     def fingerprints(self) -> dict[str, str]:
         """By stage. They change with settings, wiring and the team's code, but not with a move."""
+        keys = {stage: key for key, stage in self.spelt.items()}
         return ({"the models": self.models.name} if self.models else {}) | {
-            key: " ".join([fingerprint(stage), *(self.names[source] for source in stage.inputs)])
-            for key, stage in self.stages.items()
+            key: " ".join([fingerprint(stage), *filter(None, map(keys.get, stage.inputs))])
+            for stage, key in keys.items()
         }
 
     def close(self) -> None:
@@ -113,6 +125,8 @@ class Runs:
                 return {name: plain(item) for name, item in value.items() if item is not None}
             if isinstance(value, Stage):
                 return self.names[value]
+            if isinstance(value, Run):
+                return value.name
             if isinstance(value, Path):
                 return relative(value, folder)
             return value.model_dump() if isinstance(value, BaseModel) else value
@@ -135,7 +149,9 @@ def fingerprint(stage: Stage) -> str:
         if isinstance(value, Stage) and isinstance(telling.get(name), dict):
             telling[name] = fingerprint(value)
     contents = digest_of(stage.sources()) + stage.pretrained_identity
-    spelt = orjson.dumps([telling, contents], plain, orjson.OPT_SORT_KEYS)
+    spelt = orjson.dumps(
+        [telling, contents], plain, orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
+    )
     return hashlib.sha256(spelt).hexdigest()
 
 

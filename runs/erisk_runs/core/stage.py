@@ -11,9 +11,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from erisk_runs.core.folds import Cohort, Training
 from erisk_runs.core.output import Gives, Output, State
+from erisk_runs.core.parts import Part, read_as
 from erisk_runs.core.writing import Writing
 from erisk_runs.support.arrays import Floats, Ints, Matrix
-from erisk_runs.support.settings import held_by, kind_of, validated
+from erisk_runs.support.settings import held_by, kind_of, optional, validated
 
 type Grid = Mapping[str, Sequence[Any]]  # values to try, by setting
 
@@ -106,6 +107,14 @@ class Stage(BaseModel):
         """How far an output may move when writings are batched differently."""
         return 1e-4
 
+    def as_read(self, batch: Batch) -> Batch:
+        """The batch that `step` gets."""
+        return batch
+
+    def history_as_read(self, history: Sequence[Writing]) -> Sequence[Writing]:
+        """Likewise for a whole history, as `fit` gets it."""
+        return history
+
     def require(self, wanted: Gives) -> None:
         """Called for each use of the stage in a runs file. Raises if it cannot serve that use."""
         if wanted not in self.gives:
@@ -117,6 +126,11 @@ class Stage(BaseModel):
     def needs_training(self) -> bool:
         """Whether `step` needs `fit` or `load` to have been called."""
         return False
+
+    @property
+    def learns(self) -> bool:
+        """Whether its output depends on the training users. If not, all folds can share it."""
+        return self.needs_training
 
     def fit(self, training: Training) -> Output | None:
         """Learn from all the training users. The inputs' outputs are in `training.outputs`.
@@ -133,6 +147,10 @@ class Stage(BaseModel):
     def unfitted_copy(self) -> Self:
         """The stage as a new process would build it, before any `load`."""
         return self.model_validate(dict(self))
+
+    def stand_in(self) -> Stage:
+        """What another process needs of it, when it is sent its whole output too."""
+        return Stage()
 
     def check_storable(self) -> None:
         """Raise if a models folder could not hold this stage."""
@@ -168,6 +186,29 @@ class Stage(BaseModel):
     def pretrained_identity(self) -> str:
         """Of a pretrained model that is fetched by its name at every start."""
         return ""
+
+
+class TextStage(Stage):
+    """A stage that reads text: by default the user's own, of this round."""
+
+    reads: Part = optional("own")
+    last: int = optional(1, ge=1, le=10_000)  # so many rounds' texts as one
+
+    @property
+    def reads_histories(self) -> bool:
+        return self.last > 1
+
+    def as_read(self, batch: Batch) -> Batch:
+        if self.reads == "own" and self.last == 1:
+            return batch
+        histories = batch.histories or [[writing] for writing in batch.writings]
+        return replace(batch, writings=[read_as(h[-self.last :], self.reads) for h in histories])
+
+    def history_as_read(self, history: Sequence[Writing]) -> Sequence[Writing]:
+        if self.reads == "own" and self.last == 1:
+            return history
+        spans = (history[max(0, end - self.last) : end] for end in range(1, len(history) + 1))
+        return [read_as(span, self.reads) for span in spans]
 
 
 def giving(wanted: Gives) -> AfterValidator:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from erisk_runs.core.folds import Training
+from erisk_runs.core.folds import Histories, Training
 from erisk_runs.core.memory import Kept, Memory
 from erisk_runs.core.output import Output
 from erisk_runs.core.recovery import StageFailure, attempt
@@ -40,17 +40,17 @@ def through_rounds(
             ranks.update(zip(nicks, output.scores.tolist(), strict=True))
 
 
-def play(stage: Stage, training: Training, rows: Ints | None = None) -> Output:
+def play(stage: Stage, cohort: Histories, rows: Ints | None = None) -> Output:
     """Step a stage as it stands through all rows, or through the rows of some users."""
-    rows = training.rows if rows is None else rows
+    rows = cohort.rows if rows is None else rows
     if stage.remembers:
-        by_round = rows[np.argsort(training.position[rows], kind="stable")]
-        parts = np.split(by_round, np.flatnonzero(np.diff(training.position[by_round])) + 1)
+        by_round = rows[np.argsort(cohort.position[rows], kind="stable")]
+        parts = np.split(by_round, np.flatnonzero(np.diff(cohort.position[by_round])) + 1)
     else:
         parts = np.split(rows, range(CHUNK, len(rows), CHUNK))
-    inputs = [training.outputs[source] for source in stage.inputs]
+    inputs, writings = [cohort.outputs[source] for source in stage.inputs], cohort.served_writings
     rounds = (
-        ([training.writings[row] for row in part.tolist()], [given.take(part) for given in inputs])
+        ([writings[row] for row in part.tolist()], [given.take(part) for given in inputs])
         for part in track(parts, stage.kind)
     )
     try:
@@ -66,6 +66,17 @@ def fit(stage: Stage, training: Training) -> Output:
     if stage not in training.outputs:
         for source in stage.inputs:
             fit(source, training)
-        held_out = stage.fit(training) if stage.needs_training else None
+        held_out = (
+            stage.fit(training.read_by(stage.history_as_read)) if stage.needs_training else None
+        )
         training.outputs[stage] = play(stage, training) if held_out is None else held_out
     return training.outputs[stage]
+
+
+def played(stage: Stage, cohort: Histories) -> Output:
+    """A fitted stage's output. It and what it draws on are played, unless that is done."""
+    if stage not in cohort.outputs:
+        for source in stage.inputs:
+            played(source, cohort)
+        cohort.outputs[stage] = play(stage, cohort)
+    return cohort.outputs[stage]

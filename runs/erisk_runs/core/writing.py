@@ -5,6 +5,7 @@ import html
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from unicodedata import normalize
 
 # What a site leaves in a text's place: "[deleted]", "[deleted by user]", "[ Removed by Reddit ]".
 _REMOVED = re.compile(
@@ -89,9 +90,9 @@ def written(text: str) -> str:
 
 
 def tidy(text: str | None) -> str:
-    """Text as every reader stores it: unpadded, and without halves of surrogate pairs."""
+    """Text as every reader stores it: unpadded, composed, and with no half of a surrogate pair."""
     text = (text or "").strip()
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return text if text.isascii() else normalize("NFC", text.encode(errors="replace").decode())
 
 
 def _mend(entity: re.Match[str]) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import structlog
 
-from erisk_runs.core.folds import Training
+from erisk_runs.core.folds import NO_ALERT, Training
 from erisk_runs.core.output import Output
-from erisk_runs.core.runs import HeldOut, Runs
-from erisk_runs.core.stage import in_order
-from erisk_runs.core.stepping import fit, play
+from erisk_runs.core.runs import HeldOut, Run, Runs
+from erisk_runs.core.stage import Policy, in_order
+from erisk_runs.core.stepping import fit, played
 from erisk_runs.core.writing import User
 from erisk_runs.fitting.tune import summary, tune_policies, warn_of_waste
 from erisk_runs.runs_file.models import Findings, load_models, read_held_out, read_record
@@ -24,15 +24,11 @@ def train(runs: Runs, users: Sequence[User], *, to_store: bool = False) -> Findi
     """Fit the runs in place. If they are `to_store`, a stage that cannot be is refused early."""
     training = Training(users, runs.training.folds, runs.training.seed, to_store=to_store)
     for number, (stage, name) in enumerate(runs.names.items(), 1):
-        log.info("fitting", stage=name, step=f"{number}/{len(runs.names)}")
-        fit(stage, training)
-    validation, delays = [], {}
-    for run in runs.runs:
-        output = training.outputs[run.scorer]
-        tuned = tune_policies([run.policy], output, training, [run.metric], run.search)[run.metric]
-        run.policy, delays[run.name] = tuned.policy, tuned.delays
-        run.policy.fit(training)
-        validation.append(summary(run, tuned.delays, training))
+        if not any(isinstance(source, Policy) for source in in_order([stage])):
+            log.info("fitting", stage=name, step=f"{number}/{len(runs.names)}")
+            fit(stage, training)
+    delays = {run.name: fit_run(run, training) for run in runs.runs}
+    validation = [summary(run, delays[run.name], training) for run in runs.runs]
     warn_of_waste(delays)
     runs.fitted, runs.models, runs.edited = set(runs.stages.values()), None, []
     runs.trained_on_threads = any(writing.thread for writing in training.writings)
@@ -47,6 +43,19 @@ def train(runs: Runs, users: Sequence[User], *, to_store: bool = False) -> Findi
         tables[f"{runs.names.get(stage, stage.kind)}: {title}"] = [dict(row) for row in rows]
     tables["runs, on held-out users"] = validation
     return Findings(tables, [user.digest() for user in training.users])
+
+
+def fit_run(run: Run, training: Training) -> Ints:
+    """Fit its stages and tune its policy, in place. Gives the held-out users' delays."""
+    output = fit(run.scorer, training)
+    tuned = tune_policies([run.policy], output, training, [run.metric], run.search)[run.metric]
+    run.policy = tuned.policy
+    run.policy.fit(training)
+    delay = tuned.delays[training.owner]  # for a run that heeds this one's alerts
+    training.outputs[run.policy] = Output(
+        alerts=(delay != NO_ALERT) & (training.position + 1 >= delay)
+    )
+    return tuned.delays
 
 
 def honest_outputs(runs: Runs, users: Sequence[User]) -> Training:
@@ -67,7 +76,7 @@ def honest_outputs(runs: Runs, users: Sequence[User]) -> Training:
         kept = None
     elif unkept:
         for stage in fitted:
-            training.outputs[stage] = play(stage, training)
+            played(stage, training)
     for scorer in scorers:
         if kept:
             known = kept.outputs[runs.names[scorer]]

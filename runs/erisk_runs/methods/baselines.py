@@ -13,7 +13,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from erisk_runs.core.folds import Fold, Training
 from erisk_runs.core.output import Output
-from erisk_runs.core.stage import Batch, Stage
+from erisk_runs.core.stage import Batch, Stage, TextStage
 from erisk_runs.core.writing import Writing
 from erisk_runs.methods.linear import (
     Linear,
@@ -125,7 +125,7 @@ class HistorySvm(Linear):
         known = self._totals.get(history[-1].nick)
         if known and known.length == len(history) - 1 and known.last is history[-2]:
             return known
-        counts = self.tokens.step(Batch(history[:-1])).vectors
+        counts = self.tokens.step(Batch(self.tokens.history_as_read(history[:-1]))).vectors
         total = csr_matrix(counts.sum(axis=0))
         return _Total(len(history) - 1, history[-1], total.indices, total.data)
 
@@ -156,7 +156,7 @@ def _prefixes(counts: Matrix, training: Training) -> tuple[Matrix, Ints]:
     return vstack(parts, format="csr"), np.concatenate(owners)
 
 
-class Ss3(Linear):
+class Ss3(Linear, TextStage):
     """Its score is in log-odds, and follows the risk's lead in confidence for each writing.
 
     That lead is the sum over the history, divided by the writings seen plus `patience`.

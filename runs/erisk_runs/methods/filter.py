@@ -49,7 +49,7 @@ class Filter(Stage):
 
     @property
     def stateful(self) -> bool:
-        return self.scorer.stateful or self.scorer.reads_histories
+        return self.scorer.remembers
 
     @property
     def reads_histories(self) -> bool:
@@ -69,13 +69,13 @@ class Filter(Stage):
         states = [state or start for state in batch.states or [None] * len(batch.writings)]
         if len(rows := np.flatnonzero(self._relevant(batch.inputs[0]))):
             behind = self._behind(replace(batch, states=states).take(rows))
-            output = checked(self.scorer, self.scorer.step(behind), len(rows))
+            output = checked(self.scorer, self.scorer.step(self.scorer.as_read(behind)), len(rows))
             scores, inner = output.scores.tolist(), output.states or [None] * len(rows)
             for row, score, state in zip(rows.tolist(), scores, inner, strict=True):
                 place = [len(batch.histories[row]) - 1] if self.reads_histories else []
                 states[row] = [score, state, states[row][2] + place]
         elif batch.probe:  # or an outage of the scorer would be taken for bad writings
-            self.scorer.step(self._behind(replace(batch, states=states)))
+            self.scorer.step(self.scorer.as_read(self._behind(replace(batch, states=states))))
         return Output(
             np.array([state[0] for state in states]), states=states if self.stateful else ()
         )
@@ -133,7 +133,7 @@ class Filter(Stage):
         kept = np.split(relevant, training.starts[1:])
         users = [
             replace(user, writings=tuple(compress(user.writings, flags)))
-            for user, flags in zip(training.users, kept, strict=True)
+            for user, flags in zip(training.served, kept, strict=True)
         ]
         try:
             narrow = Training(users, seed=training.seed, to_store=training.to_store)

@@ -25,7 +25,7 @@ from erisk_runs.classifiers.uc3m import Recurrence, Recurrent, SequenceNetwork, 
 from erisk_runs.classifiers.vocabulary import Reading, Vocabulary
 from erisk_runs.core.folds import Fold, Training
 from erisk_runs.core.output import Gives, Output
-from erisk_runs.core.stage import Batch, Encoder, Stage
+from erisk_runs.core.stage import Batch, Encoder, TextStage
 from erisk_runs.core.writing import Writing
 from erisk_runs.methods.classify import LABELS, by_author
 from erisk_runs.support.arrays import Floats, Ints, Matrix, is_dense
@@ -37,7 +37,7 @@ GROWTH = 1.5  # from one length of a history that is learned from to the next
 Items = NDArray[Any]  # word numbers, or writings' vectors in half precision
 
 
-class HistoryRnn(Stage, Schedule, Reading, Recurrence):
+class HistoryRnn(TextStage, Schedule, Reading, Recurrence):
     """The probability that a user is at risk, from their last `window` words or writings.
 
     With an `encoder` it reads each writing's vector, and otherwise words. The window is the state.

@@ -3,6 +3,7 @@
 import string
 from array import array
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -12,7 +13,7 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 
 from erisk_runs.core.folds import Training
 from erisk_runs.core.output import Gives, Output
-from erisk_runs.core.stage import Batch, Stage
+from erisk_runs.core.stage import Batch, Stage, TextStage
 from erisk_runs.support.hub import DEFAULT_MODEL, ModelName, loading, model_file
 
 MOST_CHARACTERS = 20_000  # of a writing; some 3,500 words
@@ -35,6 +36,9 @@ class _Words(dict[bytes | int, bytes]):
         if self._bert and tokenizer.normalizer.lowercase:
             self._fold = self._fold.lower()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _words_of, (self.tokenizer.to_str(),)
+
     def ids(self, text: str) -> bytes:
         """Those of the words, and then those of the punctuation marks."""
         raw = text.encode(errors="replace")
@@ -55,6 +59,14 @@ class _Words(dict[bytes | int, bytes]):
         return packed
 
 
+def _words_of(saved: str) -> _Words:
+    tokenizer = Tokenizer.from_str(saved)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True
+    return _Words(tokenizer)
+
+
 def _is_bert(tokenizer: Tokenizer) -> bool:
     """With no words added to it, which might hold punctuation or capitals."""
     return (
@@ -64,7 +76,7 @@ def _is_bert(tokenizer: Tokenizer) -> bool:
     )
 
 
-class Tokens(Stage):
+class Tokens(TextStage):
     """Its vectors are a CSR matrix of float32 counts, as writings x vocabulary.
 
     Words are tokenised one by one and remembered, which is several times faster than tokenising
@@ -80,6 +92,14 @@ class Tokens(Stage):
     @property
     def needs_training(self) -> bool:
         return True
+
+    @property
+    def learns(self) -> bool:
+        return False
+
+    def stand_in(self) -> Stage:
+        """Stages that draw on it use its tokenizer too."""
+        return self
 
     @property
     def vocabulary(self) -> list[str]:
@@ -107,10 +127,6 @@ class Tokens(Stage):
         self._read(folder / "tokenizer.json")
 
     def _read(self, path: Path) -> None:
-        tokenizer = Tokenizer.from_buffer(path.read_bytes())
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True
-        tokens = {number: token for token, number in tokenizer.get_vocab().items()}
+        self._words = _words_of(path.read_text(encoding="utf-8"))
+        tokens = {number: token for token, number in self._words.tokenizer.get_vocab().items()}
         self._vocabulary = [tokens.get(number, "") for number in range(max(tokens) + 1)]
-        self._words = _Words(tokenizer)

@@ -64,15 +64,19 @@ class Words(Linear):
 
     def explain(self, batch: Batch) -> list[Reason]:
         """Whole words, each with its share of the pull of its tokens."""
-        counts, words = batch.inputs[0].vectors, batch.writings[0].content.split()
+        counts, words = (
+            batch.inputs[0].vectors,
+            self.tokens.as_read(batch).writings[0].content.split(),
+        )
         each = self._features(counts).multiply(counts.power(-1)).toarray()[0]
         pulls: dict[str, float] = defaultdict(float)
         for word, pull in zip(
             words, self._counts(words) @ (each * self._arrays["model"][:-1]), strict=True
         ):
             pulls[word.lower().strip(string.punctuation) or word] += float(pull)
+        kind = "word" if self.tokens.reads == "own" else "context word"
         heaviest = sorted(pulls, key=lambda word: -abs(pulls[word]))[:WORDS_SHOWN]
-        return [Reason("word", word, pulls[word]) for word in heaviest]
+        return [Reason(kind, word, pulls[word]) for word in heaviest]
 
     def _counts(self, texts: list[str]) -> Matrix:
         return self.tokens.step(Batch([Writing("", 0, text=text) for text in texts])).vectors

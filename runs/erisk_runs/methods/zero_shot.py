@@ -70,10 +70,12 @@ class ZeroShot(CachedStage):
     max_tokens: int = Field(128, ge=8)
     _classifier: nli.ZeroShot
     _identity: str
+    _wanted: list[str]
 
     def model_post_init(self, _context: Any) -> None:
         if bool(self.like) == bool(_topics(self.description)):
             raise InputError("give either a 'description' of the condition, or a stage as 'like'")
+        self._wanted = _topics(self.like.description if self.like else self.description)
         if shared := set(self._wanted) & set(_topics(self.others)):
             raise InputError(f"'{min(shared)}' is both in the description and among 'others'")
         self._classifier = nli.ZeroShot(
@@ -107,10 +109,6 @@ class ZeroShot(CachedStage):
         best = wanted.max(axis=1)
         scores = best / (best + others.max(axis=1)) if others.size else best
         return Output(scores * [bool(post.text) for post in posts])
-
-    @property
-    def _wanted(self) -> list[str]:
-        return _topics(self.like.description if self.like else self.description)
 
 
 def _topics(description: str) -> list[str]:

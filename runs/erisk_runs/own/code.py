@@ -106,15 +106,17 @@ class Code:
         if not self.named and getattr(self.module, self.name, None) is not self.target:
             raise InputError(f"to store '{self.name}', define it at the top of a .py file")
 
-    def takes(self, method: str, name: str) -> bool:
-        """Whether it names a setting among its own arguments, which then is not one of ours."""
-        function = (
+    def takes(self, setting: str, value: Any) -> bool:
+        """Whether a setting that we know too is the code's own: by name, or as a plain number."""
+        target = (
             self.target
             if inspect.isclass(self.target)
-            else getattr(self.target, method, self.target)
+            else getattr(self.target, "score", self.target)
         )
         with suppress(TypeError, ValueError):
-            return name in _signature(function).parameters
+            taken = _signature(target).parameters
+            takes_any = any(p.kind is p.VAR_KEYWORD for p in taken.values())
+            return setting in taken or (takes_any and isinstance(value, int | float))
         return False
 
     def learns(self, instance: Any) -> bool:

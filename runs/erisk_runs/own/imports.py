@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -136,11 +136,9 @@ def _is_teams(name: str, file: Path) -> bool:
 
 def _has_the_functions_of(module: ModuleType, source: Path) -> bool:
     """For a module that may have been imported before we first saw its file."""
-    compiled = (
-        [compile(source.read_bytes(), source, "exec", dont_inherit=True)]
-        if source.suffix == ".py"
-        else []
-    )
+    if type(module.__loader__) is not SourceFileLoader:  # pytest's, say, rewrites the code
+        return True
+    compiled = [compile(source.read_bytes(), source, "exec", dont_inherit=True)]
     for code in compiled:
         compiled += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
     owners = [module, *filter(inspect.isclass, vars(module).values())]

@@ -53,17 +53,22 @@ def save_instance(instance: Any, folder: Path) -> None:
 
 
 def load_instance(code: Code, blank: Any, folder: Path) -> Any:
-    assert code.module
-    module, stem = code.module, file_of(code.module).stem
-    sys.modules[f"erisk_own_{stem}"] = module  # its name in the pickles of some stored models
-    if hasattr(blank, "load"):
-        loaded = blank.load(folder)
-        return loaded if isinstance(loaded, type(blank)) else blank  # a classmethod returns it
+    if code.module:  # this is its name in the pickles of some stored models
+        sys.modules[f"erisk_own_{file_of(code.module).stem}"] = code.module
+    if not hasattr(blank, "load"):
+        return unpickled(folder, code)
+    loaded = blank.load(folder)
+    return loaded if isinstance(loaded, type(blank)) else blank  # a classmethod returns it
+
+
+def unpickled(folder: Path, code: Code | None) -> Any:
+    module = code.module if code else None
+    homes = {"__main__", file_of(module).stem}
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, home: str, name: str) -> Any:
             """The module may have been a script then, or had its folder's name before its own."""
-            own = home.rpartition(".")[2] in {"__main__", stem} and hasattr(module, name)
+            own = home.rpartition(".")[2] in homes and hasattr(module, name)
             return getattr(module, name) if own else super().find_class(home, name)
 
     with (folder / PICKLE).open("rb") as file:

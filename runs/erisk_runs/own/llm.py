@@ -8,7 +8,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import httpx
 import numpy as np
@@ -16,7 +16,8 @@ import structlog
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
 from erisk_runs.core.cached import CachedStage
-from erisk_runs.core.output import Output
+from erisk_runs.core.output import Gives, Output
+from erisk_runs.core.parts import Part, part_of
 from erisk_runs.core.sample import SAMPLE
 from erisk_runs.core.stage import Batch
 from erisk_runs.core.writing import Writing
@@ -25,6 +26,7 @@ from erisk_runs.own.waiting import resolved
 from erisk_runs.support.errors import InputError, Unavailable, suggest
 from erisk_runs.support.files import digest_of
 from erisk_runs.support.http import retry_after
+from erisk_runs.support.settings import optional
 
 Json = dict[str, Any]
 CONNECT_SECONDS = 10
@@ -35,7 +37,7 @@ _HINTS = {
     401: "; name the variable that holds its key in 'api_key_env'",
     404: "; 'url' usually ends in /v1, and 'model' must be one that it serves",
 }
-PLACE = "{text}"
+PLACE = re.compile(r"\{(text|opening|parent|replies|others|question)\}")
 NEWER_LIMIT = "max_completion_tokens"
 LEAST_CHANCE = 0.25  # of yes and no together; below it, the model meant to say something else
 REPLY_TOKENS = 4  # room for "**Yes" or a leading newline
@@ -158,11 +160,15 @@ class Servers:
 
 
 class Llm(CachedStage):
-    """P(yes) / (P(yes) + P(no)), or 1 and 0 from the reply where a server gives no logprobs."""
+    """P(yes) / (P(yes) + P(no)), or 1 and 0 from the reply where a server gives no logprobs.
+
+    With `questions`, it gives that for each as a vector, and their mean as its score.
+    """
 
     url: list[str] = Field(min_length=1)  # each up to /v1, and serving the same model
     model: str
     prompt: str
+    questions: list[str] = optional([], max_length=1000)  # each takes the place of {question}
     system: str | None = None
     yes: str = Field("yes", pattern=r"^\w+$")
     no: str = Field("no", pattern=r"^\w+$")
@@ -194,12 +200,14 @@ class Llm(CachedStage):
     @field_validator("prompt")
     @classmethod
     def _has_a_place(cls, prompt: str) -> str:
-        if PLACE not in prompt:
-            raise ValueError(f"must hold {PLACE} where the writing goes")
+        if not set(PLACE.findall(prompt)) - {"question"}:
+            raise ValueError("must hold {text} where the writing goes, or a part such as {opening}")
         return prompt
 
     def model_post_init(self, _context: Any) -> None:
         """Try every server, so that one that cannot work is named at once."""
+        if self.questions and "{question}" not in self.prompt:
+            raise InputError("with 'questions', the 'prompt' must hold {question}")
         self._servers = Servers(self.url, self._key(), self.concurrency, self.timeout)
         try:
             served = {resolved(self._try(url)) for url in self._servers.urls}
@@ -220,11 +228,23 @@ class Llm(CachedStage):
         return self._version
 
     def compute(self, batch: Batch) -> Output:
-        bodies = [self._body(writing) for writing in batch.writings]
+        bodies = [self._body(w, question) for w in batch.writings for question in self._asked]
         scores = [self._read(reply) for reply in resolved(self._servers.complete(bodies))]
         if unclear := scores.count(None):
             log.warning("LLM replies were neither yes nor no", count=unclear, of=len(scores))
-        return Output(np.array([self.unclear if score is None else score for score in scores]))
+        answers = np.array([self.unclear if score is None else score for score in scores])
+        if not self.questions:
+            return Output(answers)
+        vectors = answers.reshape(len(batch.writings), -1)
+        return Output(vectors.mean(axis=1), vectors)
+
+    def require(self, wanted: Gives) -> None:
+        if wanted is not Gives.VECTORS or not self.questions:
+            super().require(wanted)
+
+    @property
+    def _asked(self) -> list[str]:
+        return self.questions or ["{question}"]
 
     def close(self) -> None:
         resolved(self._servers.close())
@@ -245,7 +265,9 @@ class Llm(CachedStage):
         if listed and not {self.model, f"{self.model}:latest"} & listed.keys():
             raise InputError(f"{url} has no model '{self.model}'; {suggest(self.model, listed)}")
         for user in reversed(SAMPLE):  # a model may decline one text and judge the next
-            [reply] = await self._servers.complete([self._body(user.writings[0])], [url])
+            [reply] = await self._servers.complete(
+                [self._body(user.writings[0], self._asked[0])], [url]
+            )
             if self._read(reply) is not None:
                 break
         else:
@@ -256,10 +278,16 @@ class Llm(CachedStage):
         entry = listed.get(self.model, {})
         return json.dumps([entry.get("root"), entry.get("meta")], sort_keys=True)
 
-    def _body(self, writing: Writing) -> Json:
-        text = _CONTROL_TOKEN.sub(r"\g<0> ", writing.content[: self.max_characters])
-        question = self.prompt.replace(PLACE, json.dumps(text, ensure_ascii=False))
-        said = {"system": self.system, "user": question}
+    def _body(self, writing: Writing, question: str) -> Json:
+        def filling(place: re.Match[str]) -> str:
+            """All places are filled in one pass, so that a text's own braces stay text."""
+            if place[1] == "question":
+                return question
+            text = part_of(writing, cast(Part, place[1].replace("text", "own")))
+            text = _CONTROL_TOKEN.sub(r"\g<0> ", text[: self.max_characters])
+            return json.dumps(text, ensure_ascii=False)
+
+        said = {"system": self.system, "user": PLACE.sub(filling, self.prompt)}
         return {
             "model": self.model,
             "messages": [{"role": role, "content": words} for role, words in said.items() if words],

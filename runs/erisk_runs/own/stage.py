@@ -33,18 +33,27 @@ class OwnStage(TypedByUse):
     _learned: str | None = None  # a digest of what was loaded
 
     @classmethod
-    def build(
-        cls, reference: Any, table: dict[str, Any], folder: Path, named: Callable[[Any], Stage]
-    ) -> Self:
-        """`named` gives the stage that a value in `inputs` or `past` stands for."""
-        ours = {name: table.pop(name) for name in CachedStage.model_fields if name in table}
-        stage = validated(cls, ours | {"options": {}, "wiring": {}}, folder)
-        stage._code = code = Code.find(reference, folder, stage.declared)
-        for key in (key for key in WIRING if key in table and not code.takes("score", key)):
-            if not isinstance(arguments := table.pop(key), dict):
-                raise InputError(f"""'{key}' is a table, as in {key} = {{ vectors = "STAGE" }}""")
-            stage.wiring[key] = {name: named(spec) for name, spec in arguments.items()}
-        stage.options = plain(table)
+    def wired(cls, reference: Any, table: dict[str, Any], folder: Path) -> list[str]:
+        """The keys of its table whose values map arguments to stages."""
+        keys = [key for key in WIRING if key in table]
+        keys = [key for key in keys if not Code.find(reference, folder).takes(key, table[key])]
+        for key in (key for key in keys if not isinstance(table[key], dict)):
+            raise InputError(f"""'{key}' is a table, as in {key} = {{ vectors = "STAGE" }}""")
+        return keys
+
+    @classmethod
+    def build(cls, reference: Any, table: dict[str, Any], folder: Path, wired: list[str]) -> Self:
+        table = dict(table)
+        ours: dict[str, Any] = {
+            name: table.pop(name) for name in ("batch", "cache", "files") if name in table
+        }
+        ours |= {"wiring": {key: table.pop(key) for key in wired}, "options": {}}
+        code = Code.find(reference, folder, validated(cls, ours, folder).declared)
+        text = [
+            key for key in ("reads", "last") if key in table and not code.takes(key, table[key])
+        ]
+        stage = validated(cls, ours | {key: table.pop(key) for key in text}, folder)
+        stage._code, stage.options = code, plain(table)
         taken = [*OFFERED, *table, *(name for wired in stage.wiring.values() for name in wired)]
         if twice := [name for name in stage._arguments if taken.count(name) > 1]:
             raise InputError(
@@ -57,7 +66,7 @@ class OwnStage(TypedByUse):
 
     def compute(self, batch: Batch) -> Output:
         states, count = thaw(batch.states) if self.stateful else [], len(batch.writings)
-        given = {"states": states, "histories": [list(history) for history in batch.histories]}
+        given = {"states": states, "histories": list(map(list, batch.histories))}
         for name, output in zip(self.wiring.get("inputs", ()), batch.inputs, strict=False):
             given[name] = output.values.copy()  # other stages read it too
         given |= dict(zip(self.wiring.get("past", ()), map(list, batch.pasts), strict=True))
@@ -78,7 +87,7 @@ class OwnStage(TypedByUse):
 
     @property
     def reads_histories(self) -> bool:
-        return "histories" in self._call.wants
+        return "histories" in self._call.wants or super().reads_histories
 
     @property
     def tolerance(self) -> float:

@@ -9,7 +9,7 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -152,7 +152,7 @@ class Child:
     def __init__(self, command: Sequence[str], folder: Path) -> None:
         self.command, self.folder = command, folder
         self._process: Process | None = None
-        self._ids = count(1)
+        self._requests = 0
 
     @property
     def running(self) -> bool:
@@ -160,9 +160,10 @@ class Child:
 
     async def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         process = self._process if self._process and self.running else await self._start()
+        self._requests += 1
         try:
             async with asyncio.timeout(seconds):
-                return await _exchange(process, {"id": next(self._ids), **request})
+                return await _exchange(process, {"id": self._requests, **request})
         except TimeoutError:
             await self.stop(grace=0)
             raise Unavailable(

@@ -1,5 +1,6 @@
 """From a runs file's tables to a graph of shared stages."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ from erisk_runs.support.settings import fields_holding, validated
 MOST_STAGES = 100
 
 type Table = dict[str, Any]
+type Pool = list[tuple[Any, Stage]]
 
 
 class RunsFile(BaseModel):
@@ -39,9 +41,14 @@ class _RunTable(BaseModel):
     search: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
 
-def build_graph(file: RunsFile, folder: Path, ready: dict[Stage, str] | None = None) -> Runs:
-    """Paths in the file are relative to `folder`. It may name stages that are `ready`."""
-    builder = _Builder(file.stage, folder.resolve(), ready or {})
+def build_graph(
+    file: RunsFile, folder: Path, ready: Mapping[Stage, str] = {}, pool: Pool | None = None
+) -> Runs:
+    """Paths in the file are relative to `folder`. It may name stages that are `ready`.
+
+    Files that are built with one `pool` share the stages that they spell alike.
+    """
+    builder = _Builder(file.stage, folder.resolve(), ready, pool)
     try:
         with naming_extras():
             for number, table in enumerate(file.run, 1):
@@ -49,7 +56,7 @@ def build_graph(file: RunsFile, folder: Path, ready: dict[Stage, str] | None = N
                     builder.add_run(validated(_RunTable, table))
         with at("training"):
             training = validated(TrainingSettings, file.training)
-        used = in_order([run.scorer for run in builder.runs])
+        used = filter(builder.names.__contains__, in_order([run.scorer for run in builder.runs]))
         return Runs(builder.runs, {stage: builder.names.pop(stage) for stage in used}, training)
     finally:
         for stage in builder.names:  # such as the scorer that a filter has copied
@@ -69,10 +76,12 @@ def build_policy(spec: Any, scorer: Stage, folder: Path = Path()) -> Policy:
 class _Builder:
     """Builds each stage once, however many runs name it or spell it out."""
 
-    def __init__(self, tables: dict[str, Table], folder: Path, ready: dict[Stage, str]) -> None:
+    def __init__(
+        self, tables: dict[str, Table], folder: Path, ready: Mapping[Stage, str], pool: Pool | None
+    ) -> None:
         for name in tables.keys() & ready.values():
             raise InputError(f"the models already have a stage '{name}'")
-        self.folder = folder
+        self.folder, self.pool = folder, pool
         self.tables: dict[str, Table] = {**tables, **{name: {} for name in ready.values()}}
         self.names, self.runs = dict(ready), list[Run]()
         self.built: list[tuple[Any, Stage]] = [(name, stage) for stage, name in ready.items()]
@@ -106,20 +115,38 @@ class _Builder:
         self.names[stage] = spec if named else self._free_name(stage.kind)
         return stage
 
+    def run(self, name: Any) -> Run:
+        earlier = {run.name: run for run in self.runs}
+        if not isinstance(name, str) or name not in earlier:
+            raise InputError(f"no run '{name}' comes before this one")
+        return earlier[name]
+
     def _build(self, table: Table) -> Stage:
         kind, settings = _split(table)
         if is_reference(kind):
-            return OwnStage.build(kind, settings, self.folder, self.stage)
+            wired = OwnStage.wired(kind, settings, self.folder)
+            for key in wired:
+                settings[key] = {name: self.stage(spec) for name, spec in settings[key].items()}
+            return self._pooled(
+                kind, settings, lambda: OwnStage.build(kind, settings, self.folder, wired)
+            )
         if kind not in STAGES:
             hint = suggest(kind, [*STAGES, *self.tables])
             raise InputError(f"'{kind}' is no stage, kind or FILE.py:NAME; {hint}")
         model: type[Stage] = STAGES[kind].load()
-        for name in filter(settings.__contains__, fields_holding(model, Stage)):
-            specs = settings[name]
-            settings[name] = (
-                [*map(self.stage, specs)] if isinstance(specs, list) else self.stage(specs)
-            )
-        return validated(model, settings, self.folder)
+        for part, find in ((Stage, self.stage), (Run, self.run)):
+            for name in filter(settings.__contains__, fields_holding(model, part)):
+                specs = settings[name]
+                settings[name] = [*map(find, specs)] if isinstance(specs, list) else find(specs)
+        return self._pooled(kind, settings, lambda: validated(model, settings, self.folder))
+
+    def _pooled(self, kind: Any, settings: Table, build: Callable[[], Stage]) -> Stage:
+        if self.pool is None:
+            return build()
+        key = kind, settings, self.folder
+        if not (found := [stage for known, stage in self.pool if known == key]):
+            self.pool.append((key, build()))
+        return found[0] if found else self.pool[-1][1]
 
     def _free_name(self, kind: str) -> str:
         taken = {*self.tables, *self.names.values()}

@@ -46,7 +46,7 @@ def save_models(runs: Runs, findings: Findings, models: Path) -> Path:
     """Add a version. The folder points to it only once it is whole."""
     check_storable(runs)
     folder = models / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    learners = {key: s for key, s in runs.stages.items() if s in runs.names or s.needs_training}
+    learners = {key: s for key, s in runs.spelt.items() if s in runs.names or s.needs_training}
     stages = {
         key: f"{n:02}-" + re.sub(r"\W+", "-", Path(key).name) for n, key in enumerate(learners)
     }

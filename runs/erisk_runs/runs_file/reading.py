@@ -14,6 +14,8 @@ from erisk_runs.support.errors import InputError, at, suggest
 from erisk_runs.support.libraries import require
 from erisk_runs.support.settings import read_toml, validated
 
+NAMING_A_KIND = {"kind", "scorer", "scorers", "encoder", "features", "of", "by"}
+
 
 def read_runs(
     source: str | Path | Mapping[str, Any],
@@ -41,12 +43,12 @@ def build_runs(document: Mapping[str, Any], folder: Path | str = Path()) -> Runs
     A scorer or policy may be the function, class, bound method or fitted instance itself.
     """
     file, folder = validated(RunsFile, document), Path(folder)
-    specs = [*file.stage.values(), *({"scorer": run.get("scorer")} for run in file.run)]
-    require(module for kind in _kinds(specs, file) for module in STAGES[kind].needs)
+    require_extras(file)
     if not file.models:
         return build_graph(file, folder)
     stored = load_models(folder / file.models)
-    runs = build_graph(file, folder, stored.names)
+    voting = {run.scorer for run in stored.runs if run.heeds_others}  # on the stored runs' alerts
+    runs = build_graph(file, folder, {s: n for s, n in stored.names.items() if s not in voting})
     edited = [name for name in stored.edited if name in runs.names.values()]
     return replace(stored, runs=runs.runs, names=runs.names, training=runs.training, edited=edited)
 
@@ -75,22 +77,18 @@ def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> dic
     return dict(file)
 
 
-def _kinds(specs: list[Any], file: RunsFile) -> Iterator[str]:
-    """Those that the tables name, so that one message can name every missing extra."""
-    for table in (spec for spec in specs if isinstance(spec, dict)):
-        bare = [
-            table.get(key)
-            for key in ("scorer", "encoder", "by")
-            if table.get(key) not in list(file.stage)
-        ]
-        yield from (
-            kind for kind in (table.get("kind"), *bare) if isinstance(kind, str) and kind in STAGES
-        )
-        yield from _kinds(
-            [
-                v
-                for value in table.values()
-                for v in (value if isinstance(value, list) else [value])
-            ],
-            file,
-        )
+def require_extras(file: RunsFile) -> None:
+    """Before anything is built, so that one message names every extra that is missing."""
+
+    def kinds(value: Any, key: str) -> Iterator[str]:
+        if isinstance(value, dict):
+            for name, item in value.items():
+                yield from kinds(item, name) if name != "classifier" else ()
+        elif isinstance(value, list):
+            for item in value:
+                yield from kinds(item, key)
+        elif isinstance(value, str) and value in STAGES and key in NAMING_A_KIND:
+            yield from [value] if key == "kind" or value not in file.stage else ()
+
+    specs = [*file.stage.values(), *(run.get("scorer") for run in file.run)]
+    require(module for kind in kinds(specs, "scorer") for module in STAGES[kind].needs)

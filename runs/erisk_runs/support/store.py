@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,10 @@ class Store:
 
     def write(self, pairs: Iterable[tuple[bytes, bytes]]) -> None:
         self._execute("INSERT OR REPLACE INTO store VALUES (?, ?)", pairs)
+
+    def delete(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
 
     def _execute(self, statement: str, rows: Iterable[Sequence[bytes]]) -> list[Any]:
         if self._broken:

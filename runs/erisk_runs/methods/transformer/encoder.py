@@ -8,7 +8,7 @@ import numpy as np
 
 from erisk_runs.core.folds import Training
 from erisk_runs.core.output import Gives, Output
-from erisk_runs.core.stage import Batch, Stage
+from erisk_runs.core.stage import Batch, TextStage
 from erisk_runs.methods.transformer.runtimes import FullPrecision, Quantised, quantise
 from erisk_runs.support.arrays import Floats, unit
 from erisk_runs.support.hardware import has_gpu
@@ -19,7 +19,7 @@ from erisk_runs.support.store import Store, key_of
 MOST_CHARACTERS = 8_000  # more than the usual models' windows hold
 
 
-class Transformer(Stage):
+class Transformer(TextStage):
     """A writing's sentence vector, as a unit float32 vector (zeros if blank). No label is read.
 
     With `cache`, each text is encoded once, however often one trains and rehearses.
@@ -39,6 +39,10 @@ class Transformer(Stage):
     @property
     def needs_training(self) -> bool:
         return True
+
+    @property
+    def learns(self) -> bool:
+        return False
 
     @property
     def tolerance(self) -> float:

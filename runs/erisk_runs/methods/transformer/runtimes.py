@@ -119,6 +119,7 @@ def _graph(model: Any, prompt: str) -> bytes:
     options: dict[str, Any] = {"input_names": ["ids"], "dynamic_axes": {"ids": {1: "tokens"}}}
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         full, small = Path(folder, "full.onnx"), Path(folder, "small.onnx")
+        # TorchScript's exporter: the newer one gives the same vectors from a slower graph.
         torch.onnx.export(Sentences().eval(), example, full, dynamo=False, **options)
         logging.disable()  # it advises steps that gain nothing here
         try:
