@@ -13,7 +13,7 @@ import typer
 
 from erisk_bot import posts
 from erisk_bot.cli import show
-from erisk_bot.corpus import read_rows
+from erisk_bot.formats.tables import read_rows
 from erisk_runs import InputError
 from erisk_runs.classifiers import Targets
 from erisk_runs.classifiers.ensemble import Pooling, pool

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from erisk_bot.corpus.dates import parse_date
+from erisk_bot.formats.dates import parse_date
 from erisk_runs.errors import InputError
 
 

@@ -2,8 +2,9 @@ import zipfile
 
 import pytest
 
-from erisk_bot.corpus import export, files, read_corpus, read_truth, summarise
+from erisk_bot.corpus import export, read_corpus, read_truth, summarise
 from erisk_bot.corpus.truth import read_nicks
+from erisk_bot.formats import files
 from erisk_runs.errors import InputError
 from tests.corpus.samples import PAIR, held, pair, xml
 from tests.support import SHARED

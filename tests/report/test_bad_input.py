@@ -1,7 +1,7 @@
 import pytest
 
-from erisk_bot.destinations import save
 from erisk_bot.report import write_report
+from erisk_bot.report.destinations import save
 from erisk_runs import InputError
 
 

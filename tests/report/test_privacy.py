@@ -5,9 +5,9 @@ import pytest
 from erisk_bot.journal.writer import Journal
 from erisk_bot.report import write_report
 from erisk_bot.report.campaigns import read_campaigns
+from erisk_bot.report.page import quotes
 from erisk_bot.report.redaction import redacted
 from erisk_bot.report.results import results_of
-from erisk_bot.report.users import quotes
 from erisk_runs.engine import Skip
 
 

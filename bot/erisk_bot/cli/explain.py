@@ -7,7 +7,7 @@ from typer import Option
 from erisk_bot.cli import show
 from erisk_bot.cli.options import Journal, Models, Runs
 from erisk_bot.defaults import JOURNAL
-from erisk_bot.text import clipped, one_line
+from erisk_bot.formats.text import clipped, one_line
 
 if TYPE_CHECKING:
     from erisk_runs.explanation import Explanation

@@ -25,7 +25,7 @@ from erisk_bot.cli.options import (
     overrides,
 )
 from erisk_bot.defaults import MODELS, REPLAY_JOURNAL, TUNED
-from erisk_bot.text import one_line
+from erisk_bot.formats.text import one_line
 from erisk_runs import InputError
 from erisk_runs.presets import PRESETS
 

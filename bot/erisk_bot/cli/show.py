@@ -4,8 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from erisk_bot.headings import DECISIONS, RANKINGS
-from erisk_bot.text import one_line
+from erisk_bot.formats.text import DECISIONS, RANKINGS, one_line
 
 
 def as_json(result: Any) -> None:

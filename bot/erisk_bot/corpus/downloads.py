@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from erisk_bot.corpus.files import File, open_files
 from erisk_bot.corpus.layout import Group, arrange, chunk_number, folder_label, is_truth
 from erisk_bot.corpus.part import Draft, Part, set_label
 from erisk_bot.corpus.rows import read_table, table_in
-from erisk_bot.corpus.tables import MissingColumnError, is_table
 from erisk_bot.corpus.threads import read_threads
 from erisk_bot.corpus.xml_files import read_xml
+from erisk_bot.formats.files import File, open_files
+from erisk_bot.formats.tables import MissingColumnError, is_table
 from erisk_runs.errors import InputError, at, some
 from erisk_runs.progress import track
 

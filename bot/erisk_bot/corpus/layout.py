@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from erisk_bot.corpus.files import File
+from erisk_bot.formats.files import File
 
 _CHUNK = re.compile(r"chunk[ _-]?(\d+)", re.IGNORECASE)
 _LABEL_FOLDER = re.compile(r"(pos|neg)(?:(?:itive|ative)s?(?:[ _-]examples.*)?)?", re.IGNORECASE)

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from erisk_bot.corpus.files import File
 from erisk_bot.corpus.notes import Notes
+from erisk_bot.formats.files import File
 from erisk_runs.errors import InputError
 from erisk_runs.writing import Thread, Writing
 

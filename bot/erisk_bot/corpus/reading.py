@@ -5,16 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from erisk_bot.corpus.corpus import Corpus, require_one_split, several_splits
-from erisk_bot.corpus.files import open_files
 from erisk_bot.corpus.joining import join
 from erisk_bot.corpus.labelling import label, label_from
 from erisk_bot.corpus.layout import arrange, folder_label
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Part
-from erisk_bot.corpus.places import reading
 from erisk_bot.corpus.rows import COLUMNS, read_table, read_table_labels, table_in
-from erisk_bot.corpus.tables import MissingColumnError
 from erisk_bot.corpus.truth import parse_truth
+from erisk_bot.formats.files import open_files, reading
+from erisk_bot.formats.tables import MissingColumnError
 from erisk_bot.journal.files import is_database
 from erisk_runs.errors import InputError, suggest
 from erisk_runs.heap import rare_collections

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from erisk_bot.corpus.corpus import require_one_split
-from erisk_bot.corpus.dates import DateParser, date_parser
 from erisk_bot.corpus.part import Draft, Part, set_label
-from erisk_bot.corpus.tables import Row, is_table, read_rows
 from erisk_bot.corpus.threads import parse_thread
-from erisk_bot.corpus.values import mark_last, parse_flag, parse_text, sums_up
+from erisk_bot.formats.dates import DateParser, date_parser
+from erisk_bot.formats.tables import Row, is_table, read_rows
+from erisk_bot.formats.values import mark_last, parse_flag, parse_text, sums_up
 from erisk_runs.errors import InputError, suggest
 
 COLUMNS = ("nick", "text", "label", "title", "date", "split")

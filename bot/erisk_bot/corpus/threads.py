@@ -5,13 +5,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from erisk_bot.corpus.dates import DateParser, date_parser, parse_date
-from erisk_bot.corpus.files import File
 from erisk_bot.corpus.layout import nick_in
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Draft
-from erisk_bot.corpus.places import reading
-from erisk_bot.corpus.values import parse_flag, parse_text
+from erisk_bot.formats.dates import DateParser, date_parser, parse_date
+from erisk_bot.formats.files import File, reading
+from erisk_bot.formats.values import parse_flag, parse_text
 from erisk_runs.errors import InputError, at
 from erisk_runs.writing import Message, Thread, Writing
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
-from erisk_bot.corpus.files import File
 from erisk_bot.corpus.part import set_label
-from erisk_bot.corpus.places import reading
-from erisk_bot.corpus.values import TOTAL, mark_last, parse_flag, sums_up
+from erisk_bot.formats.files import File, reading
+from erisk_bot.formats.values import TOTAL, mark_last, parse_flag, sums_up
 from erisk_runs.errors import InputError
 
 _HEADER = re.compile(r"\D+")  # such as "nick label": nicks or labels would have digits

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from erisk_bot.corpus.dates import date_parser
-from erisk_bot.corpus.files import File
 from erisk_bot.corpus.layout import nick_in
 from erisk_bot.corpus.notes import Notes
 from erisk_bot.corpus.part import Draft
+from erisk_bot.formats.dates import date_parser
+from erisk_bot.formats.files import File
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from erisk_bot.corpus.values import is_missing, parse_flag, parse_text, quote
+from erisk_bot.formats.values import is_missing, parse_flag, parse_text, quote
 from erisk_runs.errors import InputError, some
 
 _LISTED = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s,'"][^,]*)""")

@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from erisk_bot.corpus.files import open_binary
-from erisk_bot.corpus.places import reading
-from erisk_bot.corpus.tables import Row
-from erisk_bot.corpus.values import quote
+from erisk_bot.formats.files import open_binary, reading
+from erisk_bot.formats.tables import Row
+from erisk_bot.formats.values import quote
 from erisk_bot.posts.columns import Columns
 from erisk_runs.errors import InputError, some
 from erisk_runs.posts.votes import Votes

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from erisk_bot.corpus.places import reading
 from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot.formats.files import reading
 from erisk_bot.posts import exist
 from erisk_bot.posts.answers import CERTAINTY, PREDICTED, PROBABILITY, Answer, check_panel, snapped
 from erisk_bot.posts.checkpoint import predict_into

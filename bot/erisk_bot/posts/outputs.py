@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 from pathlib import Path
 
+from erisk_bot.formats.text import inert
 from erisk_bot.posts.answers import PREDICTED, Answer
 from erisk_bot.posts.records import Record
-from erisk_bot.text import inert
 from erisk_runs.stage import Ints
 from erisk_runs.support.files import written
 

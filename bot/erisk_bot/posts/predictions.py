@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from erisk_bot.corpus.values import parse_number, parse_text, quote
+from erisk_bot.formats.values import parse_number, parse_text, quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.answers import PREDICTED, PROBABILITY
 from erisk_bot.posts.ballots import Labels, labels_in

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from erisk_bot.corpus.tables import is_table, read_rows
-from erisk_bot.corpus.values import parse_text
+from erisk_bot.formats.tables import is_table, read_rows
+from erisk_bot.formats.text import inert
+from erisk_bot.formats.values import parse_text
 from erisk_bot.posts import exist
 from erisk_bot.posts.ballots import whole
 from erisk_bot.posts.columns import Columns
-from erisk_bot.text import inert
 from erisk_runs.classifiers import Post
 from erisk_runs.errors import InputError, at
 from erisk_runs.posts.pictures import open_picture

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import structlog
 
-from erisk_bot.corpus.values import is_missing, quote
 from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot.formats.values import is_missing, quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.columns import Columns
 from erisk_bot.posts.model import RECORD, Model, described, sees_pictures

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from erisk_bot.corpus.values import parse_text, quote
+from erisk_bot.formats.values import parse_text, quote
 from erisk_bot.posts import exist
 from erisk_bot.posts.ballots import Labels, folded, label_columns, vote_in
 from erisk_bot.posts.columns import Columns

@@ -3,14 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from erisk_bot.destinations import save
 from erisk_bot.report.campaigns import read_campaigns
+from erisk_bot.report.destinations import save
 from erisk_bot.report.latex import as_latex
-from erisk_bot.report.page import as_html
-from erisk_bot.report.plots import plots_of
 from erisk_bot.report.results import results_of
-from erisk_bot.report.spreadsheet import as_csv
-from erisk_bot.report.tables import tables_of
+from erisk_bot.report.tables import as_csv, tables_of
 from erisk_runs import RANKS_AT
 
 __all__ = ["write_report"]
@@ -29,6 +26,9 @@ def write_report(
     ranks_at: Sequence[int] = RANKS_AT,
 ) -> list[Path]:
     """Write the page and whatever else is named, and return the files. `pdf` is a folder."""
+    from erisk_bot.report.page import as_html  # late, so that an export loads no matplotlib
+    from erisk_bot.report.plots import plots_of
+
     campaigns = read_campaigns(journals, ranks_at, with_writings)
     results = results_of(campaigns, truth, offset)
     tables, plots = tables_of(results, offset), plots_of(campaigns, results)

@@ -21,7 +21,7 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True, eq=False)
-class Campaign:
+class CampaignSummary:
     path: Path
     name: str  # tells it from the report's other journals
     entry: dict[str, Any]
@@ -62,7 +62,7 @@ class Campaign:
 
 def read_campaigns(
     journals: Sequence[Path], ranks_at: Sequence[int], with_writings: bool
-) -> list[Campaign]:
+) -> list[CampaignSummary]:
     paths = list({path.resolve(): path for path in journals}.values())
     if not paths:
         raise InputError("a report needs a journal; name one with --journal")
@@ -79,7 +79,7 @@ def read_campaigns(
 
 def _read(
     journal: JournalReader, name: str, ranks_at: Sequence[int], with_writings: bool
-) -> Campaign:
+) -> CampaignSummary:
     # A bot may be adding rounds. The report ends with those that are there at this moment.
     entry, finished, rounds = journal.entry, bool(journal.fact("finished")), journal.rounds()
     numbers, sizes, received, committed = map(np.array, zip(*rounds, strict=True))
@@ -91,7 +91,7 @@ def _read(
             alert_scores[run, user] = answers.scores[run, user]
         if number in kept:
             snapshots[number] = answers.scores
-    return Campaign(
+    return CampaignSummary(
         path=journal.path,
         name=name,
         entry=entry,

@@ -13,8 +13,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from erisk_bot.report.results import Result
-from erisk_bot.text import clipped
+from erisk_bot.formats.text import clipped
+from erisk_bot.report.results import RunResult
 
 WIDTH = 10.0  # inches
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#b05fa0", "#e69f00", "#3b4252", "#56b4e9")
@@ -96,7 +96,7 @@ def legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> 
     figure.set_figheight(figure.get_figheight() + 0.2 * rows)
 
 
-def delay_axis(axes: Axes, results: Sequence[Result], steps: Sequence[float] = (1,)) -> None:
+def delay_axis(axes: Axes, results: Sequence[RunResult], steps: Sequence[float] = (1,)) -> None:
     last = max(int(result.campaign.numbers[-1]) + 1 for result in results)
     axes.set(xscale="log", xlim=(0.93, max(last, 2) * 1.1), xlabel="delay (writings read)")
     plain_ticks(axes.xaxis, steps if last > 100 else (1, 2, 5))

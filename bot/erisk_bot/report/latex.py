@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from erisk_bot.report.table import Cell, Row, Table
+from erisk_bot.report.tables import Cell, Row, Table
 
 _ESCAPES = str.maketrans(
     {character: rf"\{character}" for character in "#$%&_{}"}

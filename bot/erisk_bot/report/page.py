@@ -2,21 +2,23 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from erisk_bot.report.campaigns import Campaign
+from erisk_bot.formats.text import clipped, counted, printable
+from erisk_bot.report.campaigns import CampaignSummary
 from erisk_bot.report.drawing import Plot, colour
 from erisk_bot.report.provenance import duration, moment, provenance_of
-from erisk_bot.report.results import Result
-from erisk_bot.report.table import Table
-from erisk_bot.report.users import quotes, user_rows
-from erisk_bot.text import clipped, counted, printable
+from erisk_bot.report.results import RunResult
+from erisk_bot.report.tables import Table
+from erisk_runs import Writing
 
 
 def as_html(
-    campaigns: Sequence[Campaign],
-    results: Sequence[Result],
+    campaigns: Sequence[CampaignSummary],
+    results: Sequence[RunResult],
     tables: Sequence[Table],
     plots: Sequence[Plot],
     with_writings: bool,
@@ -50,7 +52,7 @@ def image(plot: Plot) -> str:
     return f"data:image/svg+xml;base64,{b64encode(plot.render('svg')).decode()}"
 
 
-def _notices(campaigns: Sequence[Campaign], results: Sequence[Result]) -> Iterator[str]:
+def _notices(campaigns: Sequence[CampaignSummary], results: Sequence[RunResult]) -> Iterator[str]:
     """What a reader must know before trusting the numbers."""
     labelled = results[0].positive is not None
     if not labelled:
@@ -72,3 +74,37 @@ def _notices(campaigns: Sequence[Campaign], results: Sequence[Result]) -> Iterat
         yield "The journals cover different users. Only runs over the same users are paired."
     if len({len(campaign.numbers) for campaign in campaigns}) > 1:
         yield "The journals hold different numbers of rounds."
+
+
+class Quote(NamedTuple):
+    writing: Writing
+    runs: list[RunResult]  # those that alerted at it
+
+
+@dataclass(frozen=True)
+class UserRow:
+    nick: str
+    positive: bool
+    delays: list[int]  # for each run; positive only for an alert
+
+
+def user_rows(results: Sequence[RunResult]) -> list[UserRow]:
+    """Positive users, then the others that any run alerted on."""
+    positives = results[0].positives
+    delays = [dict(zip(r.nicks, r.delays.tolist(), strict=True)) for r in results]
+    alerted = {nick for run in delays for nick, delay in run.items() if delay > 0}
+    return [
+        UserRow(nick, nick in positives, [run.get(nick, 0) for run in delays])
+        for nick in [*sorted(positives), *sorted(alerted - positives)]
+    ]
+
+
+def quotes(results: Sequence[RunResult]) -> list[Quote]:
+    """Each writing at which a run alerted, once however many did."""
+    found: dict[Writing, list[RunResult]] = {}
+    for result in results:
+        delays = dict(zip(result.nicks, result.delays.tolist(), strict=True))
+        for writing in result.campaign.at_alerts:
+            if delays[writing.nick] == writing.number + 1:
+                found.setdefault(writing, []).append(result)
+    return [Quote(w, found[w]) for w in sorted(found, key=lambda w: (w.nick, w.number))]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from erisk_bot.report.campaigns import Campaign
+from erisk_bot.report.campaigns import CampaignSummary
 from erisk_bot.report.redaction import redacted
 
 
@@ -41,7 +41,7 @@ class Provenance:
     alarms: list[str]
 
 
-def provenance_of(campaign: Campaign, with_writings: bool) -> Provenance:
+def provenance_of(campaign: CampaignSummary, with_writings: bool) -> Provenance:
     """An error's message may quote a writing, so causes and alarms count as writings."""
     entry, events = campaign.entry, campaign.events
     skips: dict[str, Skips] = {}
@@ -78,7 +78,7 @@ def moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _facts(campaign: Campaign) -> dict[str, Any]:
+def _facts(campaign: CampaignSummary) -> dict[str, Any]:
     entry, server, retries = campaign.entry, campaign.entry["server"], campaign.events["retry"]
     counts = {kind: len(events) for kind, events in campaign.events.items()}
     median, longest = np.median(campaign.deciding), campaign.deciding.max()

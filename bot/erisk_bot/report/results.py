@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from erisk_bot.report.campaigns import Campaign
-from erisk_bot.text import one_line
+from erisk_bot.formats.text import one_line
+from erisk_bot.report.campaigns import CampaignSummary
 from erisk_runs.errors import at
 from erisk_runs.evaluation import Scoring
 from erisk_runs.stage import Bools, Floats, Ints
@@ -17,10 +17,10 @@ Key = tuple[str, int | None]  # a metric and, for a ranking, the rounds played b
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class RunResult:
     """One run of one journal. With the truth, its users are the truth's."""
 
-    campaign: Campaign
+    campaign: CampaignSummary
     index: int  # among the journal's runs
     place: int  # among the report's runs
     label: str
@@ -41,9 +41,9 @@ class Result:
 
 
 def results_of(
-    campaigns: Sequence[Campaign], truth: Mapping[str, int] | None, offset: int
-) -> list[Result]:
-    results: list[Result] = []
+    campaigns: Sequence[CampaignSummary], truth: Mapping[str, int] | None, offset: int
+) -> list[RunResult]:
+    results: list[RunResult] = []
     for campaign in campaigns:
         record, prefix = campaign.record, f"{campaign.name}: " if len(campaigns) > 1 else ""
         with at(campaign.path):
@@ -53,11 +53,11 @@ def results_of(
         for run, name in enumerate(record.runs):
             who = campaign, run, len(results), one_line(prefix + name)
             if scoring is None:
-                results.append(Result(*who, record.nicks, record.delays[run]))
+                results.append(RunResult(*who, record.nicks, record.delays[run]))
                 continue
             users = scoring.nicks, scoring.delays[run], scoring.positive
             measured = _measure(scoring, run), _measure(scoring, run, draws)
-            results.append(Result(*who, *users, *measured))
+            results.append(RunResult(*who, *users, *measured))
     return results
 
 

@@ -1,14 +1,15 @@
-"""The report's tables: decisions, alerts, rankings and paired differences."""
+"""The report's tables, as the page, LaTeX and CSV all receive them."""
 
+import csv
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import combinations
+from dataclasses import dataclass, replace
+from io import StringIO
+from itertools import combinations, groupby
 
 import numpy as np
 
-from erisk_bot.headings import DECISIONS, RANKINGS
-from erisk_bot.report.results import RESAMPLES, Result
-from erisk_bot.report.table import Cell, Column, Row, Table
+from erisk_bot.formats.text import DECISIONS, RANKINGS, counted, inert
+from erisk_bot.report.results import RESAMPLES, Key, RunResult
 from erisk_runs.evaluation import intervals
 from erisk_runs.metrics import plain
 from erisk_runs.stage import Floats
@@ -20,7 +21,71 @@ ALL_PAIRS_UP_TO = 6  # runs
 _INTERVALS = f"Under each value is its 95% interval, from {RESAMPLES:,} resamples of the users."
 
 
-def tables_of(results: Sequence[Result], offset: int) -> list[Table]:
+@dataclass(frozen=True)
+class Column:
+    metric: str
+    heading: str
+    spec: str  # how its numbers are formatted
+    rounds: int | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.metric, self.rounds
+
+    def show(self, value: float | None) -> str:
+        if value is None:
+            return "\N{EN DASH}"
+        text = format(value, self.spec if value else self.spec.removeprefix("+"))
+        return text.removesuffix(".0").replace("-", "\N{MINUS SIGN}")
+
+
+@dataclass(frozen=True)
+class Cell:
+    column: Column
+    value: float | None
+    interval: Sequence[float] | None = None
+    mark: str = ""  # best in its column, or better or worse than the run it is set against
+
+    @property
+    def text(self) -> str:
+        return self.column.show(self.value)
+
+    @property
+    def spread(self) -> str:
+        return ", ".join(map(self.column.show, self.interval or ()))
+
+
+@dataclass(frozen=True)
+class Row:
+    run: RunResult
+    cells: Sequence[Cell]
+    minus: RunResult | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    caption: str
+    rows: Sequence[Row]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [cell.column for cell in self.rows[0].cells]
+
+    @property
+    def paired(self) -> bool:
+        return self.rows[0].minus is not None
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Headings above the headings, with the number of columns that each spans."""
+        spans = [(n, len(list(span))) for n, span in groupby(c.rounds for c in self.columns)]
+        groups = [(f"after {counted(n, 'round')}" if n else "", width) for n, width in spans]
+        return groups if any(title for title, _ in groups) else []
+
+
+def tables_of(results: Sequence[RunResult], offset: int) -> list[Table]:
     tables = [_alerts(results, offset)]
     if results[0].positive is not None:
         tables = [_decisions(results, offset), *tables, _rankings(results), _differences(results)]
@@ -32,7 +97,7 @@ def tables_of(results: Sequence[Result], offset: int) -> list[Table]:
     ]
 
 
-def _decisions(results: Sequence[Result], offset: int) -> Table:
+def _decisions(results: Sequence[RunResult], offset: int) -> Table:
     columns = [Column(m, head, ".1f" if m == "latency" else ".3f") for m, head in DECISIONS.items()]
     caption = (
         f"The official decision metrics, the best in bold. {_INTERVALS}{_shifted(offset)} "
@@ -41,15 +106,15 @@ def _decisions(results: Sequence[Result], offset: int) -> Table:
     return Table("decisions", "Decisions", caption, _official(results, columns))
 
 
-def _rankings(results: Sequence[Result]) -> Table:
+def _rankings(results: Sequence[RunResult]) -> Table:
     reached = sorted({n for result in results for n in result.campaign.record.rankings})
     columns = [Column(m, heading, ".2f", n) for n in reached for m, heading in RANKINGS.items()]
     caption = f"Users ranked by score, with the organisers' NDCG and ties by nick. {_INTERVALS}"
     return Table("rankings", "Rankings", caption, _official(results, columns))
 
 
-def _official(results: Sequence[Result], columns: Sequence[Column]) -> list[Row]:
-    def measured(result: Result, column: Column) -> Cell:
+def _official(results: Sequence[RunResult], columns: Sequence[Column]) -> list[Row]:
+    def measured(result: RunResult, column: Column) -> Cell:
         if column.key not in result.values:  # a ranking that this journal did not reach
             return Cell(column, None)
         return _cell(column, result.values[column.key], result.samples[column.key])
@@ -65,7 +130,7 @@ def _best_marked(cells: Sequence[Cell]) -> Sequence[Cell]:
     return [replace(cell, mark="best") if cell.text == best else cell for cell in cells]
 
 
-def _differences(results: Sequence[Result]) -> Table:
+def _differences(results: Sequence[RunResult]) -> Table:
     pairs = _pairs(results)
     columns = [Column(metric, DECISIONS[metric], "+z.3f") for metric in COMPARED]
     reached = [set(result.campaign.record.rankings) for pair in pairs for result in pair]
@@ -79,9 +144,9 @@ def _differences(results: Sequence[Result]) -> Table:
     return Table("differences", "Paired differences", caption, rows)
 
 
-def _pairs(results: Sequence[Result]) -> list[tuple[Result, Result]]:
+def _pairs(results: Sequence[RunResult]) -> list[tuple[RunResult, RunResult]]:
     """Runs over the same users, the better first. Of many: the leader's pairs, and namesakes."""
-    cohorts: dict[frozenset[str], list[Result]] = {}
+    cohorts: dict[frozenset[str], list[RunResult]] = {}
     for result in sorted(results, key=lambda result: -float(result.values["latency_f1", None])):
         cohorts.setdefault(frozenset(result.campaign.record.nicks), []).append(result)
     return [
@@ -92,15 +157,15 @@ def _pairs(results: Sequence[Result]) -> list[tuple[Result, Result]]:
     ]
 
 
-def _difference(a: Result, b: Result, column: Column) -> Cell:
+def _difference(a: RunResult, b: RunResult, column: Column) -> Cell:
     key = column.key
     cell = _cell(column, a.values[key] - b.values[key], a.samples[key] - b.samples[key])
     low, high = sorted(_gain(column, end) for end in cell.interval or (0, 0))
     return replace(cell, mark="better" if low > 0 else "worse" if high < 0 else "")
 
 
-def _alerts(results: Sequence[Result], offset: int) -> Table:
-    def row(result: Result) -> Row:
+def _alerts(results: Sequence[RunResult], offset: int) -> Table:
+    def row(result: RunResult) -> Row:
         alerted, positive = result.delays > 0, result.positive
         counts = {"users": len(result.campaign.record.nicks), "alerts": int(alerted.sum())}
         if positive is not None:
@@ -129,3 +194,17 @@ def _shifted(offset: int) -> str:
         if offset
         else ""
     )
+
+
+def as_csv(tables: Sequence[Table]) -> str:
+    """One file, with a row for each number."""
+    text = StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # so a ';' in a name starts no cell
+    writer.writerow(["table", "run", "minus", "metric", "rounds", "value", "low", "high"])
+    for table in tables:
+        for row in table.rows:
+            names = inert(row.run.label), row.minus and inert(row.minus.label)
+            for cell in row.cells:
+                interval = cell.interval or (None, None)
+                writer.writerow([table.name, *names, *cell.column.key, cell.value, *interval])
+    return text.getvalue()

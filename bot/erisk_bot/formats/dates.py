@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
-from erisk_bot.corpus.values import is_missing, quote
+from erisk_bot.formats.values import is_missing, quote
 from erisk_runs.errors import InputError
 
 DateParser = Callable[[object], datetime | None]

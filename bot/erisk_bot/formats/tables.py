@@ -9,8 +9,7 @@ from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
-from erisk_bot.corpus.files import open_binary
-from erisk_bot.corpus.places import reading
+from erisk_bot.formats.files import open_binary, reading
 from erisk_runs.errors import InputError, some
 
 Row = dict[str, object]

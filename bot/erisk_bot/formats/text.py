@@ -1,4 +1,4 @@
-"""Names and writings made fit to show. Each format then escapes its own special characters."""
+"""Names, metrics and writings made fit to show. Each format adds its own escapes."""
 
 import re
 
@@ -6,6 +6,19 @@ import re
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+
+# The metrics' headings, in the organisers' order.
+DECISIONS = {
+    "precision": "P",
+    "recall": "R",
+    "f1": "F1",
+    "erde5": "ERDE5",
+    "erde50": "ERDE50",
+    "latency": "latency",
+    "speed": "speed",
+    "latency_f1": "latency-F1",
+}
+RANKINGS = {"p10": "P@10", "ndcg10": "NDCG@10", "ndcg100": "NDCG@100"}
 
 
 def printable(text: str) -> str:

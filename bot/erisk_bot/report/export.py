@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from erisk_bot.destinations import check_destination
+from erisk_bot.formats.text import inert
 from erisk_bot.journal.reader import JournalReader
-from erisk_bot.text import inert
+from erisk_bot.report.destinations import check_destination
 from erisk_runs import InputError
 from erisk_runs.support.files import written
 

@@ -1,9 +1,12 @@
 """The files under a path, be it a folder, a zip, a place inside a zip or one file."""
 
+import csv
 import io
+import json
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,12 +14,30 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from erisk_bot.corpus.places import reading
 from erisk_runs.errors import InputError, suggest
 
 # Unpacked. The largest eRisk collection has 5 million comments, which is a few GB of JSON.
 MAX_ARCHIVE_BYTES = 20 * 10**9
 MAX_MEMBER_BYTES = 500 * 10**6
+
+
+@contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Turns the ways in which a file fails to be read into one message that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or place}: {error.strerror or error}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{place}: this is not UTF-8 text; save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{place}, line {error.lineno}: not valid JSON ({error.msg})") from None
+    except RecursionError:
+        raise InputError(f"{place}: its values are nested too deeply") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise InputError(f"{place}: the archive is damaged ({error}); fetch it again") from None
+    except csv.Error as error:
+        raise InputError(f"{place}: not a table ({error})") from None
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import structlog
 
-from erisk_bot.corpus import read_rows
-from erisk_bot.corpus.values import parse_number, parse_text, quote
+from erisk_bot.formats.tables import read_rows
+from erisk_bot.formats.values import parse_number, parse_text, quote
 from erisk_runs import InputError
 from erisk_runs.cohort import Cohort
 from erisk_runs.errors import some

@@ -1,0 +1,1 @@
+"""Files, tables, values and dates as people save them, and text made fit to show."""
