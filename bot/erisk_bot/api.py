@@ -14,6 +14,7 @@ from erisk_bot.campaign.options import Options
 from erisk_bot.defaults import JOURNAL, MODELS, REPLAY_JOURNAL, REPORT
 from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.exits import Exit
+from erisk_bot.formats.text import counted
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.journal.status import read_status
 from erisk_bot.settings import Settings, read_settings
@@ -26,7 +27,6 @@ from erisk_bot.sources import (
     truth_of,
     warn_if_trained_on,
 )
-from erisk_bot.text import counted
 from erisk_bot.tune import tune
 from erisk_runs import RANKS_AT, InputError, evaluation, explanation
 from erisk_runs import train as fitting
@@ -187,7 +187,7 @@ def explain(
 
 def export(out: Place, journal: Place = JOURNAL) -> None:
     """Every round's scores and decisions, as CSV or Parquet."""
-    from erisk_bot.export import export_answers  # it loads pyarrow
+    from erisk_bot.report.export import export_answers  # it loads pyarrow
 
     with JournalReader.open(Path(journal)) as reader:
         export_answers(reader, Path(out))

@@ -10,9 +10,9 @@ from typing import Any, get_args
 import structlog
 import tomli_w
 
+from erisk_bot.corpus.scores import read_scores
 from erisk_bot.defaults import MODELS, TUNED
 from erisk_bot.entry import RunsSource
-from erisk_bot.score_table import read_scores
 from erisk_bot.sources import CorpusSource, Place, corpus_of, path_of, truth_of, warn_if_trained_on
 from erisk_runs import InputError, Writing
 from erisk_runs.cohort import Cohort

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from erisk_bot.corpus.dates import parse_date
+from erisk_bot.formats.dates import parse_date
 from erisk_bot.settings import Feed
 from erisk_runs import InputError, Message, Thread, Writing
 from erisk_runs.engine import Answers

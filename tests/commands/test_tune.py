@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from erisk_bot.score_table import read_scores
+from erisk_bot.corpus.scores import read_scores
 from erisk_runs import InputError
 
 METRICS = ("precision", "recall", "erde5", "erde50", "latency_f1")

@@ -8,7 +8,7 @@ import typer
 
 from erisk_bot.cli import campaign, explain, posts, prepare, results, serve
 from erisk_bot.exits import Exit, Failure
-from erisk_bot.text import printable
+from erisk_bot.formats.text import printable
 from erisk_runs import InputError
 
 app = typer.Typer(

@@ -21,7 +21,7 @@ from erisk_bot.cli.options import (
     overrides,
 )
 from erisk_bot.defaults import JOURNAL
-from erisk_bot.text import one_line
+from erisk_bot.formats.text import one_line
 from erisk_runs import InputError
 
 Url = Annotated[str | None, Option(help="The server's base URL, instead of ERISK_URL.")]
