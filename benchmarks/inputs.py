@@ -12,7 +12,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from erisk_bot.corpus import read_corpus
-from erisk_bot.corpus.collection import write_corpus
+from erisk_bot.corpus.exporting import write_corpus
 from erisk_runs import Message, Thread, User, Writing
 from erisk_runs.heap import rare_collections
 

@@ -1,12 +1,17 @@
 """The forms in which callers may give corpora, labels and paths."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import structlog
 
 from erisk_bot.corpus import Corpus, read_corpus, read_truth
-from erisk_runs import User
+from erisk_bot.corpus.hints import ColumnNames, Words
+from erisk_bot.corpus.reading import Truth
+from erisk_bot.formats.files import as_path
+from erisk_runs import InputError, User
 from erisk_runs.models import read_record
 from erisk_runs.runs import Runs
 
@@ -17,27 +22,35 @@ TruthSource = CorpusSource | Mapping[str, int]
 log = structlog.get_logger()
 
 
-def corpus_of(source: CorpusSource) -> Corpus:
+def corpus_of(
+    source: CorpusSource,
+    truth: Truth | None = None,
+    columns: ColumnNames | None = None,
+    positive: Words = (),
+) -> Corpus:
     """Reads the corpus if need be, and logs whatever is odd about it."""
-    if not isinstance(source, Corpus):
-        items = [source] if isinstance(source, Path | str) else source
-        if users := [item for item in items if isinstance(item, User)]:
-            truth = {user.nick: user.label for user in users if user.label is not None}
-            return Corpus("the users given", users, truth)
-        source = read_corpus([Path(item) for item in items if not isinstance(item, User)])
-    for note in source.notes:
+    if (corpus := _in_memory(source)) is None:
+        paths = cast(Place | Sequence[Place], source)
+        corpus = read_corpus(paths, columns=columns, truth=truth, positive=positive)
+    elif truth is not None:
+        corpus = _relabelled(corpus, read_truth(truth, columns=columns, positive=positive))
+    elif columns or positive:
+        raise InputError("columns and positive go with files, not with users that are read already")
+    for note in corpus.notes:
         log.warning(note)
-    return source
+    return corpus
 
 
-def truth_of(source: TruthSource) -> Mapping[str, int]:
-    if isinstance(source, Mapping):
-        return source
-    return read_truth(Path(source)) if isinstance(source, Path | str) else corpus_of(source).truth
+def truth_of(
+    source: TruthSource, columns: ColumnNames | None = None, positive: Words = ()
+) -> Mapping[str, int]:
+    if isinstance(source, Corpus | Sequence) and not isinstance(source, str):
+        return corpus_of(source, None, columns, positive).truth
+    return read_truth(source, columns=columns, positive=positive)
 
 
 def path_of(place: Place | None) -> Path | None:
-    return None if place is None else Path(place)
+    return None if place is None else as_path(place, "the place")
 
 
 def warn_if_trained_on(runs: Runs, users: Sequence[User]) -> None:
@@ -47,3 +60,20 @@ def warn_if_trained_on(runs: Runs, users: Sequence[User]) -> None:
             f"the models were trained on {count:,} of these {len(users):,} users, "
             "so the results are too good; use users that they have not seen"
         )
+
+
+def _in_memory(source: object) -> Corpus | None:
+    if isinstance(source, Corpus):
+        return source
+    items = source if isinstance(source, Sequence) else ()
+    if not (users := [item for item in items if isinstance(item, User)]):
+        return None
+    if len(users) < len(items):
+        raise InputError("a corpus is a list of paths or a list of users, not a mix")
+    return Corpus("the users given", users, {u.nick: u.label for u in users if u.label is not None})
+
+
+def _relabelled(corpus: Corpus, labels: Mapping[str, int]) -> Corpus:
+    users = [replace(user, label=labels.get(user.nick, user.label)) for user in corpus.users]
+    truth = corpus.truth | {user.nick: user.label for user in users if user.label is not None}
+    return replace(corpus, users=users, truth=truth)

@@ -92,3 +92,11 @@ def test_help_and_status_load_no_heavy_library(cli):
         assert code == 0
         assert "typer" in loaded
         assert not loaded & {"numpy", "torch", "transformers", "sklearn", "sqlalchemy"}
+
+
+def test_columns_words_and_users_that_tables_share(cli):
+    Path("a.csv").write_text("nick,label,one,two\nann,Ill,x,\nann,Ill,,y\nbob,well,z,")
+    Path("b.csv").write_text("nick,two\nann,w")
+    options = "--column text=one --column text=two --positive ill --same-users"
+    found = cli.json(f"inspect a.csv b.csv {options}")
+    assert [found[key] for key in ("users", "positive", "writings", "blank")] == [2, 1, 4, 0]

@@ -142,3 +142,11 @@ def test_a_newer_journal_is_refused(cli):
     with closing(sqlite3.connect(JOURNAL)) as db, db:
         db.execute("UPDATE alembic_version SET version_num = '999'")
     assert "a newer erisk-bot wrote" in cli.refusal("evaluate truth.txt")
+
+
+def test_a_truth_in_words(cli):
+    replayed = cli.json("replay test.jsonl --runs gloom.toml")
+    Path("words.txt").write_text(
+        Path("truth.txt").read_text().replace(" 1", " ill").replace(" 0", " well")
+    )
+    assert cli.json("evaluate words.txt --positive ill --journal replay.db") == replayed

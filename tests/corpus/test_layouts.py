@@ -188,7 +188,7 @@ def test_truth_files(file, name, content):
         ("subject1 2", "line 1: the label is '2'"),
         ("subject1 1\nsubject2", "line 2: expected a nick and a label"),
         ("subject1 1\nsubject1 0", "line 2: subject1 is labelled both 0 and 1"),
-        ("subject1 1\nTotal 7", "line 2: the label is '7'"),
+        ("subject1 1\nTotal 7\nsubject2 0", "line 2: the label is '7'"),
         ("\n", "holds no labels"),
         ("subject1 1".encode("utf-16"), "not UTF-8"),
     ],
@@ -215,7 +215,7 @@ def test_truth_is_read_without_parsing_histories(download):
 def test_wrong_paths_say_what_is_there(download, file, tmp_path):
     with pytest.raises(InputError, match="nowhere: there is no such file"):
         read_corpus([tmp_path / "nowhere"])
-    with pytest.raises(InputError, match=r"no histories.*It holds train\.zip"):
+    with pytest.raises(InputError, match=r"no histories.*the archive .*train\.zip"):
         read_corpus([download({"train.zip": ""})])
     with pytest.raises(InputError, match=r"cut\.zip: the archive is damaged"):
         read_corpus([file("cut.zip", b"PK\3\4")])
@@ -235,7 +235,7 @@ def test_huge_archives_are_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(files, limit, 10**6)
     with zipfile.ZipFile(path := tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("subject1.xml", " " * 2 * 10**6)
-    with pytest.raises(InputError, match="unpacks to 2 MB, past the limit of 1 MB"):
+    with pytest.raises(InputError, match="more than the limit of 1 MB"):
         read_corpus([path])
 
 
@@ -263,3 +263,107 @@ def test_a_truth_file_that_splits_share_labels_only_the_split_that_is_read(downl
     corpus = read_corpus([path / "test"], truth=file("truth.txt", TRUTH))
     assert corpus.truth == {"subject2": 0}
     assert any("not in the corpus (1): subject1" in note for note in corpus.notes)
+
+
+def label_folders(ending, word):
+    return {
+        f"positive_examples{ending}/subject1.xml": xml("subject1", f"{word} a"),
+        f"negative_examples{ending}/subject2.xml": xml("subject2", f"{word} b"),
+    }
+
+
+@pytest.mark.parametrize("ending", ["", "_anonymous"])
+def test_label_folders_with_other_endings_are_other_splits(download, ending):
+    path = download(label_folders(ending, "text") | label_folders("_test", "held out"))
+    corpus = read_corpus([path])
+    assert corpus.splits == [path / f"*_examples{ending}", path / "*_examples_test"]
+    for read in corpus.labelled, lambda: read_truth(path):
+        with pytest.raises(InputError, match="several splits"):
+            read()
+    assert held(read_corpus(corpus.splits[0])) == PAIR
+
+
+def test_label_folders_that_share_a_truth_file_are_still_splits(download):
+    layout = {"positive_examples_a/subject1.xml": ONE, "negative_examples_b/subject2.xml": TWO}
+    assert len(read_corpus(download(layout | {"truth.txt": TRUTH})).splits) == 2
+
+
+def test_label_folders_whole_and_in_chunks_are_one_split(download):
+    chunk = {"positive_examples_anonymous_chunks/chunk1/subject1_1.xml": ONE}
+    corpus = read_corpus(download(label_folders("_anonymous", "text") | chunk))
+    assert (held(corpus), corpus.splits) == (PAIR, [])
+
+
+def test_label_folders_keep_their_labels_under_their_own_paths(download):
+    path = download({"pos/chunk1/subject1_1.xml": ONE, "negative_examples/subject2.xml": TWO})
+    assert held(read_corpus([path / "pos/chunk1", path / "negative_examples"])) == PAIR
+    assert read_truth(path / "pos") == {"subject1": 1}
+
+
+def test_a_label_folder_far_above_the_corpus_labels_nobody(download):
+    path = download({"pos/project/subject1.xml": ONE})
+    assert read_corpus(path / "pos/project").truth == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("truth.csv", "label,nick\n1,subject1\n0,subject2\n,subject3"),
+        ("truth.csv", 'nick,label,notes\nsubject1,1,"a, b"\nsubject2,0,\nsubject3,,'),
+        ("truth.csv", "Subject;risk\nsubject1;1\nsubject2;0\nsubject3;"),
+        ("truth.csv", ",user_id,depressed\n0,subject1,True\n1,subject2,False"),
+        ("truth.txt", "label\tnick\tnotes\n1\tsubject1\tseen\n0\tsubject2\tseen"),
+        ("truth.txt", "Persona Etiqueta\nsubject1 1\nsubject2 0"),
+        ("truth.jsonl", '{"nick": "subject1", "label": 1}\n{"nick": "subject2", "label": 0}'),
+    ],
+)
+def test_a_truth_file_reads_alike_inside_a_corpus_and_apart(download, file, name, content):
+    users = {"subject1.xml": ONE, "subject2.xml": TWO}
+    assert held(read_corpus(download(users | {name: content}))) == PAIR
+    assert held(read_corpus(download(users, "bare"), truth=file(name, content))) == PAIR
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "alice\nsubject2\n",
+        "alice 1\nsubject2 0\n",
+        "My list\n\nnick\nalice\nsubject2\n",
+        "Nick\nalice\nsubject2\n",
+        "Users of the campaign\n\nlabel,nick\n1,alice\n,subject2\n",
+    ],
+)
+def test_a_first_name_is_no_header(file, content):
+    assert read_nicks(file("users.txt", content)) == ["alice", "subject2"]
+
+
+@pytest.mark.parametrize("content", ["ann,bob,cy", "ann bob", '["ann", "bob"]'])
+def test_several_users_on_a_line_are_refused(file, content):
+    with pytest.raises(InputError, match="line 1: expected one nick"):
+        read_nicks(file("users.txt", content))
+
+
+@pytest.mark.parametrize(
+    ("layout", "found"),
+    [
+        ({"pos/ann.txt": "words", "neg/bob.txt": "words"}, r"2 \.txt files \(neg/bob\.txt"),
+        ({"ann.txt": "words", "index.csv": "file,label"}, r"1 \.txt file.*no column named 'nick'"),
+        ({"subject1.json": '[{"message": "words"}]'}, "list of objects with the keys 'message'"),
+        ({"all.json": '{"ann": ["words"]}'}, "all.json is a JSON object with the keys 'ann'"),
+        ({"posts.xml": "<posts/>"}, "<posts>"),
+        ({"year.tar.gz": ""}, r"year\.tar\.gz, which you must unpack"),
+    ],
+)
+def test_another_layout_is_described_beside_the_table_that_would_serve(download, layout, found):
+    with pytest.raises(InputError, match=f"found .*{found}") as refusal:
+        read_corpus(download(layout))
+    assert "header 'nick,label,date,text'" in str(refusal.value)
+    assert "words" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("inside", ["", "inner.zip", "inner.zip/train"])
+def test_an_archive_in_an_archive_must_be_unpacked(tmp_path, inside):
+    with zipfile.ZipFile(path := tmp_path / "outer.zip", "w") as archive:
+        archive.writestr("inner.zip", "")
+    with pytest.raises(InputError, match=r"inner\.zip.*unpack"):
+        read_corpus(path / inside)

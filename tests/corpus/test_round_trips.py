@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from erisk_bot.corpus import Corpus, export, exporting, read_corpus, summarise
-from erisk_bot.corpus.collection import write_corpus
+from erisk_bot.corpus.exporting import write_corpus
 from erisk_bot.synthetic import synthetic_corpus
 from erisk_runs.errors import InputError
 from erisk_runs.writing import Message, Thread, User, Writing, tidy

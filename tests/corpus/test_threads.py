@@ -55,7 +55,7 @@ def test_a_thread_without_the_target_is_kept_blank_and_noted(file):
     ("content", "cause"),
     [
         ('[{"submission": ', "line 1: not valid JSON"),
-        ("{}", "a JSON list of threads"),
+        ("{}", "found a JSON object"),
         ('[{"submission": {}}, {"comments": []}]', "thread 2: expected an object"),
         ('[{"submission": {"target": "maybe"}}]', "thread 1: the target is 'maybe'"),
         ('[{"submission": {"body": []}}]', "the body should be text"),

@@ -4,7 +4,7 @@ import pytest
 from filelock import FileLock
 
 from erisk_bot import posts
-from erisk_bot.posts.checkpoint import CHUNK
+from erisk_bot.posts.labelling import CHUNK
 from erisk_runs import InputError
 from erisk_runs.classifiers.linguistic import Linguistic
 from tests.classifiers.support import tiny_nli

@@ -4,10 +4,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from erisk_bot.posts.columns import Columns
-from erisk_bot.posts.voted import labels_of, read_voted, tally
+from erisk_bot.posts.reading import Columns
+from erisk_bot.posts.votes import labels_of, read_voted, tally
 from erisk_runs import InputError
-from tests.posts.samples import write_json
+from tests.posts.samples import write_csv, write_json
 from tests.support import SHARED
 
 
@@ -121,3 +121,62 @@ def test_convabuse_as_published():
     ids = ["conv_id", "prev_agent", "prev_user", "agent"]
     votes = votes_in(SHARED / "posts/convabuse.csv", text="user", id=ids, label="is_abuse.*")
     assert (votes.counts.shape, votes.voters.sum(), votes.several) == ((4185, 5), 12_768, False)
+
+
+def listed(tmp_path, cells, spell=repr, column="label"):
+    rows = [{"text": f"post {n}", column: spell(cell)} for n, cell in enumerate(cells)]
+    return votes_in(write_csv(tmp_path / "p.csv", rows), label=column)
+
+
+@pytest.mark.parametrize("spell", [repr, json.dumps, lambda cell: repr(cell).replace(",", "")])
+@pytest.mark.parametrize(
+    ("cells", "counts", "voters", "several"),
+    [
+        ([["x", "x", "y"], ["y", None, "y"]], [[2, 1], [0, 2]], [3, 2], False),
+        ([[2, 2, 5], [5, 5]], [[2, 1], [0, 2]], [3, 2], False),
+        ([[["x", "y"], ["x"]], [["y"], []]], [[2, 1], [0, 1]], [2, 2], True),
+        ([[[0], [1]], [[1], [1]]], [[1, 1], [0, 2]], [2, 2], False),
+        ([[0, 1], [1]], [[1, 1], [0, 1]], [1, 1], True),
+    ],
+)
+def test_a_list_holds_a_panels_votes_or_one_votes_labels(
+    tmp_path, spell, cells, counts, voters, several
+):
+    votes = listed(tmp_path, cells, spell)
+    assert (votes.counts.tolist(), votes.voters.tolist(), votes.several) == (
+        counts,
+        voters,
+        several,
+    )
+
+
+def test_exists_votes_keep_their_rules_in_a_table(tmp_path):
+    cells = [[["OBJECTIFICATION"], ["-"], ["UNKNOWN"]], [["-"], ["-"]]]
+    votes = listed(tmp_path, cells, column="labels_task3")
+    assert (votes.labels, votes.counts.tolist()) == (("NO", "OBJECTIFICATION"), [[1, 1], [2, 0]])
+    assert votes.decided.tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["[0.0, 1.0]", "[1.0, 0.0]"], r"line 2: the label is a vector, '0\.0, 1\.0'"),
+        (["[0. 0. 1.]", "[1. 1. 0.]"], "is a vector"),
+        (["[0.25, 0.75]", "[0.5, 0.5]"], "is a vector"),
+        (["[True, False]", "[False, False]"], "is a vector"),
+        (["[3, 0]", "[1, 2]", "[0, 3]"], "is a vector"),
+        (["[x, y]", "[y, y]", "[x]", "[y, z]"], "line 3: this list repeats a label"),
+        (["['x', 'y']", "['x', 'y"], "line 3: .*cut short"),
+        (["x|y", "y|x"], r"every post has every label \(x, y\)"),
+        (["x", "[" * 99_999], "line 3: lists are nested past the limit"),
+    ],
+)
+def test_labels_that_cannot_be_told_are_refused(tmp_path, cells, cause):
+    with pytest.raises(InputError, match=cause):
+        listed(tmp_path, cells, str)
+
+
+def test_a_list_of_texts_is_no_post(tmp_path):
+    path = write_csv(tmp_path / "p.csv", [{"text": "['a b', 'c']", "label": "x"}])
+    with pytest.raises(InputError, match="line 2: the texts are lists"):
+        votes_in(path)

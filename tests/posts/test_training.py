@@ -6,9 +6,9 @@ import pytest
 from structlog.testing import capture_logs
 
 from erisk_bot import posts
-from erisk_bot.posts.columns import Columns
+from erisk_bot.posts.reading import Columns
 from erisk_bot.posts.training import ENGLISH, MULTILINGUAL, _usual
-from erisk_bot.posts.voted import read_voted
+from erisk_bot.posts.votes import read_voted
 from erisk_runs import InputError, Writing
 from erisk_runs.classifiers import load_classifier
 from erisk_runs.posts.rule import Rule
@@ -161,7 +161,12 @@ def test_bad_input_is_named_and_leaves_no_model(tmp_path, rows, options, message
 
 @pytest.mark.parametrize(
     ("column", "languages", "encoder"),
-    [("lang", ["en", "", "NA", "EN-gb"], ENGLISH), ("Lang", ["en", "es"], MULTILINGUAL)],
+    [
+        ("lang", ["en", "", "NA", "EN-gb"], ENGLISH),
+        ("Lang", ["en", "es"], MULTILINGUAL),
+        ("language", ["English", "Spanish"], MULTILINGUAL),
+        ("offensive_language", ["yes", "no"], ENGLISH),
+    ],
 )
 def test_the_usual_encoder_follows_the_languages_that_are_named(
     column, languages, encoder, tmp_path

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from erisk_bot.report import write_report
@@ -37,3 +39,23 @@ def test_a_report_needs_a_journal(tmp_path):
         write_report([], None, html=tmp_path / "report.html")
     with pytest.raises(InputError, match=r"no journal at .*lost\.db"):
         write_report([tmp_path / "lost.db"], None, html=tmp_path / "report.html")
+
+
+def test_a_failed_report_leaves_the_earlier_one_whole(journal, tmp_path, monkeypatch):
+    def fill_the_disk(path, content):
+        write(path, content[:10])
+        if content.startswith(b"%"):  # LaTeX, which follows the page
+            raise OSError(28, "No space left on device")
+
+    (page := tmp_path / "report.html").write_text("<html>")
+    write = Path.write_bytes
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(InputError, match=r"tables\.tex: No space left"):
+        write_report([journal], None, html=page, latex=tmp_path / "tables.tex")
+    assert [(path, path.read_text()) for path in tmp_path.iterdir()] == [(page, "<html>")]
+
+
+def test_labels_in_words_are_not_written_over(tmp_path):
+    (path := tmp_path / "truth.csv").write_text("nick,label\nann,depression\nbob,control\n")
+    with pytest.raises(InputError, match="holds labels"):
+        save([(path, b"tables")], None)

@@ -3,8 +3,10 @@ import shutil
 import subprocess
 
 import pytest
+from structlog.testing import capture_logs
 
 from erisk_bot.journal.reader import JournalReader
+from erisk_bot.report import write_report
 from erisk_bot.report.campaigns import read_campaigns
 from erisk_bot.report.results import RESAMPLES, results_of
 from erisk_bot.report.tables import tables_of
@@ -119,3 +121,18 @@ def test_latex_compiles(report, odd_report, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     assert "Overfull" not in done.stdout
+
+
+def test_users_who_were_never_met_are_told_of_in_the_log_and_every_caption(
+    journal, truth, tmp_path
+):
+    warning = (
+        "replay never met 2 users of the truth (y, z); the positive among them count as missed."
+    )
+    paths = {"html": tmp_path / "report.html", "latex": tmp_path / "tables.tex"}
+    with capture_logs() as logged:
+        write_report([journal], truth | {"y": 1, "z": 0}, **paths)
+    assert [entry["event"] for entry in logged] == [warning]
+    captions = [line for line in paths["latex"].read_text().splitlines() if "\\caption" in line]
+    assert len(captions) == 4 and all(warning in caption for caption in captions)
+    assert f"<li>{warning}</li>" in paths["html"].read_text(encoding="utf-8")

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,7 +21,20 @@ Corpora = Annotated[
 Truth = Annotated[Path | None, Option(help="A truth file that lies apart from the corpus.")]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="OURS=YOURS", help="A table's own name for a column: nick=author."),
+    Option(
+        "--column",
+        metavar="OURS=YOURS",
+        help="A table's own name for a column: nick=author. "
+        "Of several for one of ours, the first with a value counts.",
+    ),
+]
+Positive = Annotated[
+    list[str] | None,
+    Option(metavar="WORD", help="A label that means 'at risk'; may be repeated."),
+]
+SameUsers = Annotated[
+    bool,
+    Option("--same-users", help="An id means one person in all the corpora: join their writings."),
 ]
 Journal = Annotated[Path, Option(dir_okay=False, help="The journal's file.")]
 Models = Annotated[Path | None, Option(help="The models folder.  [default: models]")]
@@ -37,17 +51,47 @@ Offset = Annotated[int, Option(help="Add this to every alert's delay.")]
 RanksAt = Annotated[str, Option(metavar="N,N...", help="Rank the users after so many rounds.")]
 
 
-def corpus_from(paths: list[Path], truth: Path | None, columns: list[str] | None) -> Corpus:
+def corpus_from(
+    paths: list[Path],
+    truth: Path | None,
+    columns: list[str] | None,
+    positive: list[str] | None,
+    same_users: bool,
+) -> Corpus:
     from erisk_bot.corpus import read_corpus
 
-    return read_corpus(paths, columns=pairs(columns, "--column"), truth=truth)
+    return read_corpus(
+        paths,
+        columns=_column_names(columns),
+        truth=truth,
+        positive=positive or (),
+        same_users=same_users,
+    )
 
 
-def pairs(given: list[str] | None, option: str) -> dict[str, str]:
+def truth_from(path: Path, columns: list[str] | None, positive: list[str] | None) -> Path | Corpus:
+    """The labels alone, or just their path if no option bears on reading them."""
+    from erisk_bot.corpus import Corpus, read_truth
+
+    if not (columns or positive):
+        return path
+    labels = read_truth(path, columns=_column_names(columns), positive=positive or ())
+    return Corpus(str(path), [], labels)
+
+
+def _column_names(given: list[str] | None) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for ours, theirs in _pairs(given, "--column"):
+        names.setdefault(ours, []).append(theirs)
+    return names
+
+
+def _pairs(given: list[str] | None, option: str) -> Iterator[tuple[str, str]]:
     for pair in given or ():
-        if "=" not in pair:
+        name, equals, value = pair.partition("=")
+        if not equals:
             raise InputError(f"{option} takes NAME=VALUE, not '{pair}'")
-    return {name.strip(): value.strip() for name, value in (p.split("=", 1) for p in given or ())}
+        yield name.strip(), value.strip()
 
 
 def overrides(given: list[str] | None) -> dict[str, Any]:
@@ -59,7 +103,7 @@ def overrides(given: list[str] | None) -> dict[str, Any]:
         except tomllib.TOMLDecodeError:
             return text
 
-    return {name: value(text) for name, text in pairs(given, "--set").items()}
+    return {name: value(text) for name, text in _pairs(given, "--set")}
 
 
 def numbers(given: str) -> list[int]:

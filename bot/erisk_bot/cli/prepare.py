@@ -16,13 +16,16 @@ from erisk_bot.cli.options import (
     Json,
     Models,
     Offset,
+    Positive,
     RanksAt,
     Runs,
+    SameUsers,
     Set,
     Truth,
     corpus_from,
     numbers,
     overrides,
+    truth_from,
 )
 from erisk_bot.defaults import MODELS, REPLAY_JOURNAL, TUNED
 from erisk_bot.formats.text import one_line
@@ -61,6 +64,8 @@ def inspect(
     corpus: Corpora,
     truth: Truth = None,
     columns: Columns = None,
+    positive: Positive = None,
+    same_users: SameUsers = False,
     json: Json = False,
     export: Annotated[Path | None, Option(help="Write the writings as JSON Lines.")] = None,
 ) -> None:
@@ -70,7 +75,7 @@ def inspect(
     sources = [path.resolve() for path in (*corpus, truth) if path]
     if export and any(source.is_relative_to(export.resolve()) for source in sources):
         raise InputError(f"{export} is being read, and an export would erase it; name another")
-    read = corpus_from(corpus, truth, columns)
+    read = corpus_from(corpus, truth, columns, positive, same_users)
     if export:
         corpora.export(read, export)
     summary = corpora.summarise(read)
@@ -91,13 +96,17 @@ def train(
     seed: Annotated[int | None, Option(help="Of the folds and of the models.")] = None,
     truth: Truth = None,
     columns: Columns = None,
+    positive: Positive = None,
+    same_users: SameUsers = False,
 ) -> None:
     """Fit the runs, and tune what they leave open on held-out users."""
     from erisk_bot import api
     from erisk_runs.runs_file import read_runs
 
     chosen = read_runs(runs, overrides(sets) | ({} if seed is None else {"training.seed": seed}))
-    findings = api.train(corpus_from(corpus, truth, columns), chosen, models or MODELS)
+    findings = api.train(
+        corpus_from(corpus, truth, columns, positive, same_users), chosen, models or MODELS
+    )
     for title, rows in findings.tables.items():
         show.table(title, rows)
 
@@ -122,14 +131,18 @@ def tune(
     out: Annotated[Path, Option("--out", "-o", help="The runs file to write.")] = TUNED,
     truth: Truth = None,
     columns: Columns = None,
+    positive: Positive = None,
+    same_users: SameUsers = False,
     json: Json = False,
 ) -> None:
     """Search policy settings on held-out users, and write a runs file."""
     from erisk_bot import api
 
-    labels_alone = scores and len(corpus) == 1 and not (truth or columns)
+    labels_alone = scores and len(corpus) == 1 and not (truth or same_users)
     summaries = api.tune(
-        corpus[0] if labels_alone else corpus_from(corpus, truth, columns),
+        truth_from(corpus[0], columns, positive)
+        if labels_alone
+        else corpus_from(corpus, truth, columns, positive, same_users),
         runs,
         models,
         out,
@@ -156,13 +169,15 @@ def replay(
     ranks_at: RanksAt = RANKS_AT,
     truth: Truth = None,
     columns: Columns = None,
+    positive: Positive = None,
+    same_users: SameUsers = False,
     json: Json = False,
 ) -> None:
     """Play a corpus without a server, and print the official metrics."""
     from erisk_bot import api
 
     result = api.replay(
-        corpus_from(corpus, truth, columns),
+        corpus_from(corpus, truth, columns, positive, same_users),
         runs,
         models,
         journal,

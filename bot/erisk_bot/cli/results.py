@@ -12,9 +12,10 @@ from erisk_bot.cli.options import (
     Journal,
     Json,
     Offset,
+    Positive,
     RanksAt,
     numbers,
-    pairs,
+    truth_from,
 )
 from erisk_bot.defaults import JOURNAL, REPORT
 
@@ -25,13 +26,13 @@ def evaluate(
     offset: Offset = 0,
     ranks_at: RanksAt = RANKS_AT,
     columns: Columns = None,
+    positive: Positive = None,
     json: Json = False,
 ) -> None:
     """Print a journal's official metrics."""
     from erisk_bot import api
-    from erisk_bot.corpus import read_truth
 
-    labels = read_truth(truth, columns=pairs(columns, "--column")) if columns else truth
+    labels = truth_from(truth, columns, positive)
     show.metrics(api.evaluate(labels, journal, offset=offset, ranks_at=numbers(ranks_at)), json)
 
 
@@ -50,13 +51,13 @@ def report(
     offset: Offset = 0,
     ranks_at: RanksAt = RANKS_AT,
     columns: Columns = None,
+    positive: Positive = None,
 ) -> None:
     """Write one HTML page of tables and plots."""
     from erisk_bot import api
-    from erisk_bot.corpus import read_truth
 
     written = api.report(
-        truth and read_truth(truth, columns=pairs(columns, "--column")),
+        truth and truth_from(truth, columns, positive),
         journal or [JOURNAL],
         html=out,
         latex=latex,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from erisk_bot.cli.options import Columns, Corpora, Truth, corpus_from
+from erisk_bot.cli.options import Columns, Corpora, Positive, SameUsers, Truth, corpus_from
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
 
 
@@ -31,6 +31,8 @@ def serve(
     seed: Annotated[int, Option(help="Of the faults and the late users.")] = 0,
     truth: Truth = None,
     columns: Columns = None,
+    positive: Positive = None,
+    same_users: SameUsers = False,
 ) -> None:
     """Serve a corpus as the eRisk server would, with faults on request.
 
@@ -61,7 +63,7 @@ def serve(
         seed=seed,
     )
     with listen(port) as listener, rare_collections():
-        users = corpus_of(corpus_from(corpus, truth, columns)).users
+        users = corpus_of(corpus_from(corpus, truth, columns, positive, same_users)).users
         with MockServer(users, behaviour, listener) as server:
             print(f"serving {behaviour.runs} runs at {server.url}; Ctrl-C stops", flush=True)
             while True:

@@ -1,10 +1,16 @@
-"""A corpus as it was read, and the checks that it must pass to be learnt from."""
+"""A corpus as it was read, and the parts that every format is first read into."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
 
+from erisk_bot.formats.files import read_bytes
 from erisk_runs.errors import InputError, some
-from erisk_runs.writing import User
+from erisk_runs.writing import Thread, User, Writing
 
 
 @dataclass(frozen=True)
@@ -44,5 +50,102 @@ def several_splits(name: str, splits: list[Path]) -> str:
     return (
         f"{name} holds several splits ({some(map(str, splits), 10)}), and one may be for testing; "
         "give each split that you mean by its own path, which may reach inside a zip or table. "
-        "Where splits share a folder or a truth file, name the labels with --truth"
+        "Where splits share a folder or a truth file, name the labels with --truth. "
+        "Tables that hold the same users are joined with --same-users"
     )
+
+
+def summarise(corpus: Corpus) -> dict[str, Any]:
+    """What a corpus holds, as plain data for JSON, with no writing."""
+    labels = [user.label for user in corpus.users]
+    lengths = [len(user.writings) for user in corpus.users]
+    writings = [writing for user in corpus.users for writing in user.writings]
+    dates = [writing.date for writing in writings if writing.date]
+    return {
+        "users": len(labels),
+        "positive": labels.count(1),
+        "negative": labels.count(0),
+        "unlabelled": labels.count(None),
+        "writings": len(writings),
+        "rounds": max(lengths),
+        "titled": sum(bool(writing.title) for writing in writings),
+        "blank": sum(not (writing.title or writing.text) for writing in writings),
+        "threads": sum(writing.thread is not None for writing in writings),
+        "undated": len(writings) - len(dates),
+        "first_date": min(dates).isoformat() if dates else None,
+        "last_date": max(dates).isoformat() if dates else None,
+        "history": {"min": min(lengths), "median": median(lengths), "max": max(lengths)},
+        "splits": [str(split) for split in corpus.splits],
+        "notes": corpus.notes,
+    }
+
+
+class Notes:
+    """What is odd about a corpus, by count and name. Notes never hold a writing."""
+
+    def __init__(self) -> None:
+        self._seen: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, oddity: str, names: Iterable[str]) -> None:
+        """Counts the oddity once for each name, and a name may come again."""
+        self._seen[oddity].update(names)
+
+    def lines(self) -> list[str]:
+        return [
+            f"{oddity} ({names.total():,}): {some(names, 10)}"
+            for oddity, names in self._seen.items()
+            if names
+        ]
+
+
+class Draft(NamedTuple):
+    """A writing that has no place in a history yet."""
+
+    date: datetime | None
+    title: str
+    text: str
+    thread: Thread | None = None
+
+    @classmethod
+    def of(cls, writing: Writing) -> Draft:
+        return cls(writing.date, writing.title, writing.text, writing.thread)
+
+
+@dataclass
+class Part:
+    """Users among whom a nick means one person."""
+
+    name: Path
+    histories: dict[str, tuple[Writing, ...]] = field(default_factory=dict)
+    labels: dict[str, int] = field(default_factory=dict)
+    truths: list[Path] = field(default_factory=list)
+    folders: dict[str, Path] = field(default_factory=dict)  # of each user's split, in a download
+    labelled_by: dict[str, Path] = field(default_factory=dict)  # each user's truth file
+    notes: Notes = field(default_factory=Notes)
+
+    def splits(self) -> list[Path]:
+        """One path, unless folder names or differing truth files show a mix of splits."""
+        folders = sorted(set(self.folders.values()))
+        if len(folders) < 2 <= len(self.truths) and len(set(map(read_bytes, self.truths))) > 1:
+            return self.truths
+        return folders or [self.name]
+
+    def split_by_user(self) -> dict[str, Path]:
+        splits = self.splits()
+        by_truth = {nick: file for nick, file in self.labelled_by.items() if file in splits}
+        return dict.fromkeys(self.histories, self.name) | self.folders | by_truth
+
+    def add(self, nick: str, drafts: Sequence[Draft], *, in_order: bool = False) -> None:
+        """Stores a history oldest first. An undated writing stays behind the one before it."""
+        if not in_order:
+            dates = [d.thread.messages[0].date if d.thread else d.date for d in drafts]
+            self.notes.add("writings with no date, kept in file order", [nick] * dates.count(None))
+            latest = datetime.min.replace(tzinfo=UTC)
+            keys = [latest := date or latest for date in dates]
+            drafts = [drafts[n] for n in sorted(range(len(drafts)), key=keys.__getitem__)]
+        self.histories[nick] = tuple([Writing(nick, n, *draft) for n, draft in enumerate(drafts)])
+
+
+def set_label(labels: dict[str, int], nick: str, label: int | None) -> None:
+    if label is not None and labels.setdefault(nick, label) != label:
+        raise InputError(f"{nick} is labelled both 0 and 1; a user has one label")

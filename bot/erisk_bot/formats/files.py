@@ -1,6 +1,7 @@
 """The files under a path, be it a folder, a zip, a place inside a zip or one file."""
 
 import csv
+import gzip
 import io
 import json
 import os
@@ -8,17 +9,37 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, BinaryIO
 
 from erisk_runs.errors import InputError, suggest
 
 # Unpacked. The largest eRisk collection has 5 million comments, which is a few GB of JSON.
 MAX_ARCHIVE_BYTES = 20 * 10**9
 MAX_MEMBER_BYTES = 500 * 10**6
+
+_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
+    ".gz": gzip.open,
+    # Reddit's dumps are packed with the largest window.
+    ".zst": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
+}
+
+
+def as_path(place: object, what: str) -> Path:
+    if not isinstance(place, str | os.PathLike):
+        raise InputError(f"{what} should be a path, not {type(place).__name__}")
+    return Path(place)
+
+
+def format_of(path: PurePath) -> str:
+    """The ending that tells the format: `.csv` of `rows.CSV.gz`."""
+    name = PurePath(path.name.lower())
+    return (PurePath(name.stem) if name.suffix in _DECOMPRESSORS else name).suffix
 
 
 @contextmanager
@@ -34,7 +55,7 @@ def reading(place: object) -> Iterator[None]:
         raise InputError(f"{place}, line {error.lineno}: not valid JSON ({error.msg})") from None
     except RecursionError:
         raise InputError(f"{place}: its values are nested too deeply") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, NotImplementedError) as error:
         raise InputError(f"{place}: the archive is damaged ({error}); fetch it again") from None
     except csv.Error as error:
         raise InputError(f"{place}: not a table ({error})") from None
@@ -50,19 +71,20 @@ class File:
         with reading(self.place):
             return self.load()
 
-    def in_memory(self) -> File:
-        """The same file, which can still be read when its archive is closed."""
-        data = self.read()
-        return File(self.name, self.place, lambda: data)
-
 
 @contextmanager
 def open_files(path: Path) -> Iterator[list[File]]:
-    """Every file but the litter of operating systems, with chunk2 before chunk10."""
+    """Every file but the litter of operating systems, with chunk2 before chunk10.
+
+    The path may end in a pattern, as in `download/*_examples_test`.
+    """
     with reading(path):
         outer = next((p for p in (path, *path.parents) if p.is_file()), None)
         if path.is_dir():
             yield _ordered(_in_folder(path))
+        elif outer != path and {"*", "?"} & set(path.name):
+            with open_files(path.parent) as files:
+                yield [file for file in files if fnmatchcase(file.name.parts[0], path.name)]
         elif outer and outer.suffix.lower() == ".zip":
             with zipfile.ZipFile(outer) as archive:
                 yield _ordered(_in_archive(archive, outer, path.relative_to(outer).parts))
@@ -73,10 +95,35 @@ def open_files(path: Path) -> Iterator[list[File]]:
 
 
 def open_binary(path: Path) -> BinaryIO:
-    """One file, which may be inside a zip."""
+    """One file, which may be compressed or inside a zip."""
+    if not (decompressed := _DECOMPRESSORS.get(path.suffix.lower())):
+        return _open_stored(path)
+    with _open_stored(path) as stored, decompressed(stored) as stream:
+        if len(data := stream.read(MAX_MEMBER_BYTES + 1)) > MAX_MEMBER_BYTES:
+            raise _too_large(path, MAX_MEMBER_BYTES)
+    return io.BytesIO(data)
+
+
+def open_text(path: Path) -> io.TextIOWrapper:
+    return io.TextIOWrapper(open_binary(path), encoding="utf-8-sig", newline="")
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path), open_binary(path) as stream:
+        return stream.read()
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(read_bytes(path), strict=False)
+
+
+def _open_stored(path: Path) -> BinaryIO:
     if path.exists():
         return path.open("rb")
     with open_files(path) as files:
+        if [file.place for file in files] != [path]:
+            raise InputError(f"{path} is not one file")
         return io.BytesIO(files[0].read())
 
 
@@ -99,11 +146,13 @@ def _in_archive(archive: zipfile.ZipFile, path: Path, inside: tuple[str, ...]) -
             members.append((parts, member))
     chosen = [(parts, member) for parts, member in members if parts[: len(inside)] == inside]
     if inside and not chosen:
+        if nested := [name for name in inside[:-1] if name.lower().endswith(".zip")]:
+            raise InputError(f"{path / nested[0]} is an archive in an archive; unpack it first")
         folders = {"/".join(parts[:n]) for parts, _ in members for n in range(1, len(parts))}
         advice = f"; {suggest('/'.join(inside), folders)}" if folders else ""
         raise InputError(f"{path} holds no '{'/'.join(inside)}'{advice}")
-    if (size := sum(member.file_size for _, member in chosen)) > MAX_ARCHIVE_BYTES:
-        raise _too_large(path, size, MAX_ARCHIVE_BYTES)
+    if sum(member.file_size for _, member in chosen) > MAX_ARCHIVE_BYTES:
+        raise _too_large(path, MAX_ARCHIVE_BYTES)
     files = []
     for parts, member in chosen:
         place = path.joinpath(*parts)
@@ -114,7 +163,7 @@ def _in_archive(archive: zipfile.ZipFile, path: Path, inside: tuple[str, ...]) -
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, place: Path) -> bytes:
     if member.file_size > MAX_MEMBER_BYTES:
-        raise _too_large(place, member.file_size, MAX_MEMBER_BYTES)
+        raise _too_large(place, MAX_MEMBER_BYTES)
     try:
         with archive.open(member) as stream:
             return stream.read(member.file_size + 1)  # bounded, should the stated size be false
@@ -125,10 +174,10 @@ def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, place: Path) -> b
         ) from None
 
 
-def _too_large(place: Path, size: int, limit: int) -> InputError:
+def _too_large(place: Path, limit: int) -> InputError:
     return InputError(
-        f"{place} unpacks to {size / 1e6:,.0f} MB, past the limit of {limit / 1e6:,.0f} MB; "
-        "if you trust the archive, unpack it and give the folder"
+        f"{place} unpacks to more than the limit of {limit / 1e6:,.0f} MB; "
+        "if you trust it, unpack it and give what comes out"
     )
 
 

@@ -1,22 +1,33 @@
-"""Single values, whether a spreadsheet, pandas or a JSON writer spelt them."""
+"""Values and lists of them, whether a spreadsheet, pandas or a JSON writer spelt them."""
 
+import ast
+import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, pairwise
-from typing import TypeVar, cast
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from erisk_runs.errors import InputError
 from erisk_runs.writing import tidy
 
-T = TypeVar("T")
+DEEPEST_LIST = 10
 
-TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"}
 _LABELS = {
     **dict.fromkeys(["1", "true", "yes", "pos", "positive"], 1),
     **dict.fromkeys(["0", "false", "no", "neg", "negative"], 0),
 }
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_VALUE = r"(?:-?\d[\d.e+-]*+|nan|None|True|False)"
+# Brackets, strings, values that NumPy set apart by spaces alone, and bare words.
+_TOKEN = re.compile(rf"[\[\]]|{_STRING}|{_VALUE}(?=\s+(?:{_VALUE}|'))|[^\s,][^\[\],]*", re.DOTALL)
+_OPENS_LIST = re.compile(
+    rf"""\s*\[(?:[\s\[\]({{,]|nan|None|null)*+(?:{_STRING})\s*(?:[,:'"]|[\])]+\s*(?:[,\[]|$))""",
+    re.DOTALL,
+)
 
 
 def is_missing(text: str) -> bool:
@@ -46,6 +57,10 @@ def parse_flag(value: object, what: str) -> int | None:
     raise InputError(f"the {what} is {quote(value)}; it should be 1 or 0 (or true or false)")
 
 
+def is_flag(word: str) -> bool:
+    return word.lower() in _LABELS or parse_number(word) in (0, 1)
+
+
 def parse_number(value: object) -> float:
     """With a decimal point or comma. NaN for what is no number."""
     try:
@@ -54,14 +69,74 @@ def parse_number(value: object) -> float:
         return math.nan
 
 
-def mark_last[T](rows: Iterable[T]) -> Iterator[tuple[T, bool]]:
-    return ((cast(T, row), below is None) for row, below in pairwise(chain(rows, [None])))
+def is_total(cells: Sequence[str]) -> bool:
+    """Whether a last row is a spreadsheet's sums, and no data."""
+    first, *rest = [cell.strip() for cell in cells if cell.strip()] or [""]
+    return bool(_TOTAL.fullmatch(first)) and not any(math.isnan(parse_number(c)) for c in rest)
 
 
-def sums_up(nick: object, value: object, labels: Mapping[str, int]) -> bool:
-    """Whether a last row is a spreadsheet's total of the positives or the users above it."""
-    named = labels and TOTAL.fullmatch(str(nick).strip())
-    return bool(named and parse_number(value) in (sum(labels.values()), len(labels)))
+def opens_list(cell: object) -> bool:
+    """Whether a cell starts as a list of strings does, unlike `[8]` or `[deleted]`."""
+    return isinstance(cell, list) or (isinstance(cell, str) and bool(_OPENS_LIST.match(cell)))
+
+
+def holds_lists(cells: Iterable[object]) -> bool:
+    """Whether most of a column's cells are lists of strings."""
+    found = [opens_list(cell) for cell in cells if cell and cell != "[]"]
+    return 2 * sum(found) > len(found)
+
+
+def parse_list(cell: object, *, bare_words: bool = False) -> list[Any] | None:
+    """A list, nested or not, as JSON, pandas or NumPy put it in a cell. None for anything else."""
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, list) else None
+    top: list[Any] = []
+    unclosed = [top]
+    for token in _TOKEN.findall(cell):
+        if token == "[":
+            if len(unclosed) > DEEPEST_LIST:
+                raise _too_deep()
+            unclosed[-1].append(inner := list[Any]())
+            unclosed.append(inner)
+        elif len(unclosed) == 1:
+            return None
+        elif token == "]":
+            unclosed.pop()
+        elif token[0] in "'\"":
+            if (text := _unquoted(token)) is None:
+                return None
+            unclosed[-1].append(text)
+        elif token.strip() in {"nan", "NaN", "None", "null"}:
+            unclosed[-1].append(None)
+        elif bare_words:
+            unclosed[-1].append(token.strip())
+        else:
+            return None
+    return top[0] if len(top) == len(unclosed) == 1 else None
+
+
+def flattened(value: object, depth: int = 0) -> list[object]:
+    if not isinstance(value, list):
+        return [value]
+    if depth == DEEPEST_LIST:
+        raise _too_deep()
+    return [leaf for item in value for leaf in flattened(item, depth + 1)]
+
+
+def _unquoted(literal: str) -> str | None:
+    if len(literal) < 2 or literal[0] != literal[-1]:
+        return None
+    if "\\" not in literal:
+        return literal[1:-1]
+    with suppress(ValueError):  # JSON first, as it spells an emoji in two halves
+        return str(json.loads(literal, strict=False))
+    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        return str(ast.literal_eval(literal))
+    return None
+
+
+def _too_deep() -> InputError:
+    return InputError(f"lists are nested past the limit of {DEEPEST_LIST} levels")
 
 
 def quote(value: object) -> str:

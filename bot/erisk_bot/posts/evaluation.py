@@ -8,13 +8,17 @@ from typing import Any
 import structlog
 
 from erisk_bot.defaults import POSTS_MODEL
-from erisk_bot.posts import exist
-from erisk_bot.posts.answers import check_panel, snapped
-from erisk_bot.posts.ballots import Labels
-from erisk_bot.posts.columns import Columns
+from erisk_bot.formats.files import as_path, read_json
+from erisk_bot.posts.answers import (
+    check_panel,
+    given_in,
+    probabilities_in,
+    read_predictions,
+    snapped,
+)
 from erisk_bot.posts.model import load_model, sees_pictures
-from erisk_bot.posts.predictions import given_in, probabilities_in, read_predictions
-from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
+from erisk_bot.posts.reading import Columns
+from erisk_bot.posts.votes import Labels, Voted, labels_of, read_voted, tally
 from erisk_runs.errors import InputError, at, some
 from erisk_runs.posts.icm import parents_in
 from erisk_runs.posts.metrics import hard_scores, soft_scores
@@ -37,9 +41,9 @@ def evaluate(
 
     `named` are the columns, as for `train`; a model remembers those it was trained with.
     """
-    path = Path(truth)
+    path = as_path(truth, "truth")
     check_panel(snap)
-    loaded = None if predictions else load_model(Path(model))
+    loaded = load_model(as_path(model, "model")) if predictions is None else None
     columns = (loaded.columns if loaded else Columns()).but(named)
     pictures = bool(loaded and sees_pictures(loaded.classifier))
     everything, task = read_voted(path, columns, pictures=pictures)
@@ -47,23 +51,24 @@ def evaluate(
         chosen, voted = _of_split(everything, split)
     if chosen == "train" and not split:
         log.warning(f"{path} has no test or dev posts, so its training posts are scored")
-    records = [post.record for post in voted]
+    rows = [post.row for post in voted]
     given: Bools | None
     found: Floats | None
     if loaded:
         votes = tally(voted, loaded.classifier.labels, task)
-        found = loaded.classifier.predict([record.post for record in records])
+        found = loaded.classifier.predict([row.post for row in rows])
         given = loaded.rule.decide(found)
     else:
-        keys = exist.COLUMNS if task else columns
-        answers = read_predictions(Path(predictions or ""), records, keys)
+        answers = read_predictions(as_path(predictions, "predictions"), rows, columns)
         labels = Labels(task.labels if task else answers[0].shares or labels_of(everything, task))
         votes = tally(voted, labels.names, task)
         given, found = given_in(answers, labels), probabilities_in(answers, labels)
     if not task and (loaded.rule.several if loaded else _several(given)):
         votes = replace(votes, several=True)  # though these posts happen to have one label each
     if hierarchy:
-        votes = replace(votes, parents=_parents(Path(hierarchy), Labels(votes.labels)))
+        votes = replace(
+            votes, parents=_parents(as_path(hierarchy, "hierarchy"), Labels(votes.labels))
+        )
     scores = {"split": chosen, "posts": len(voted), "decided": int(votes.decided.sum())}
     if given is not None:
         scores |= hard_scores(votes, given)
@@ -95,7 +100,7 @@ def _parents(path: Path, labels: Labels) -> dict[str, str]:
             return tree
         raise InputError('a hierarchy looks like {"YES": ["a", "b"], "NO": []}')
 
-    hierarchy = exist.read_json(path)
+    hierarchy = read_json(path)
     with at(path):
         names = names_in(hierarchy if isinstance(hierarchy, Mapping) else None)
         if len(set(names)) < len(names):

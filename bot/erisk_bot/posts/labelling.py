@@ -1,27 +1,42 @@
-"""Labelling a file of posts, of any size."""
+"""Labelling a file of posts of any size, so that it can carry on after an interruption."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import compress
+from itertools import batched, compress, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import structlog
 from filelock import FileLock, Timeout
 
 from erisk_bot.defaults import POSTS_MODEL
-from erisk_bot.formats.files import reading
-from erisk_bot.posts import exist
-from erisk_bot.posts.answers import CERTAINTY, PREDICTED, PROBABILITY, Answer, check_panel, snapped
-from erisk_bot.posts.checkpoint import predict_into
+from erisk_bot.formats.files import as_path, reading
+from erisk_bot.posts.answers import (
+    CERTAINTY,
+    PREDICTED,
+    PROBABILITY,
+    TABLES,
+    Answer,
+    check_panel,
+    snapped,
+    write_run,
+    write_table,
+)
 from erisk_bot.posts.model import load_model, sees_pictures
-from erisk_bot.posts.outputs import TABLES, write_run, write_table
-from erisk_bot.posts.records import read_records
-from erisk_bot.posts.survey import Survey
+from erisk_bot.posts.reading import PostRow, read_posts
+from erisk_runs.classifiers import Classifier, Post
 from erisk_runs.digests import digest_of
 from erisk_runs.errors import InputError, some
+from erisk_runs.progress import track
 from erisk_runs.stage import Bools, Floats
+
+CHUNK = 512  # posts; a resumed run makes the same batches, and so the same numbers
+
+log = structlog.get_logger()
 
 
 def label(
@@ -40,15 +55,15 @@ def label(
     A run file holds labels, or probabilities if `soft` or snapped. `named` are the columns
     `text`, `image` and `id`, where they differ from those in training.
     """
-    path, out, source = Path(posts), Path(out), Path(model)
-    is_run = exist.is_json(out)
+    path, out, source = as_path(posts, "posts"), as_path(out, "out"), as_path(model, "model")
+    is_run = out.suffix.lower() == ".json"
     _check_output(path, out)
     check_panel(snap)
     loaded = load_model(source)
     classifier, rule, columns = loaded.classifier, loaded.rule, loaded.columns
     columns = (columns if is_run else columns.model_copy(update={"id": []})).but(named)
-    records = partial(read_records, path, columns, pictures=sees_pictures(classifier))
-    survey = Survey(records(), needs_ids=is_run)
+    read = partial(read_posts, path, columns, pictures=sees_pictures(classifier))
+    survey = _Survey(read(), needs_ids=is_run)
     added = [PREDICTED, CERTAINTY, *(PROBABILITY + name for name in classifier.labels)]
     clashes = [name for name in survey.columns if name.strip().lower() in map(str.lower, added)]
     if clashes and not is_run:
@@ -57,12 +72,12 @@ def label(
     checkpoint = out.with_name(f"{out.name}.unfinished")
     job = survey.digest + digest_of(sorted(filter(Path.is_file, [source, *source.rglob("*")])))
     with _alone(out):
-        waiting = (record.post for record in survey.unchanged(records()))
-        found = predict_into(checkpoint, job, classifier, waiting, survey.count)
+        waiting = (row.post for row in survey.unchanged(read()))
+        found = _predict_into(checkpoint, job, classifier, waiting, survey.count)
         given, certainty = rule.decide(found), rule.certainty(found)
         found = snapped(found, classifier.labels, rule.several, snap)
         answers = _answers(classifier.labels, rule.several, given, certainty, found)
-        rows = zip(survey.unchanged(records()), answers, strict=True)
+        rows = zip(survey.unchanged(read()), answers, strict=True)
         if is_run:
             write_run(out, rows, test_case, soft=soft or snap is not None)
         else:
@@ -75,7 +90,7 @@ def label(
 
 
 def _check_output(path: Path, out: Path) -> None:
-    if out.suffix.lower() not in TABLES and not exist.is_json(out):
+    if out.suffix.lower() not in {*TABLES, ".json"}:
         raise InputError(f"{out}: the name should end in {', '.join(TABLES)}, or .json for EXIST")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: name a file in a folder that exists")
@@ -102,3 +117,57 @@ def _answers(
         names = list(compress(labels, holds))
         probabilities = dict(zip(labels, row.tolist(), strict=True))
         yield Answer(names if several else names[0], float(sure), probabilities)
+
+
+class _Survey:
+    """A first pass over the posts, so that a bad row shows before any time is spent."""
+
+    def __init__(self, rows: Iterable[PostRow], *, needs_ids: bool) -> None:
+        self.count = 0
+        self.columns: dict[str, None] = {}  # rows of JSON Lines may differ in theirs
+        digest = hashlib.sha256()
+        named: dict[str, int] = {}
+        for row in rows:
+            if needs_ids and not any(row.id):
+                raise InputError(f"{row.place}: a run file needs each post's id; give --id")
+            if needs_ids and named.setdefault(row.name, hash(row.post)) != hash(row.post):
+                raise InputError(f"{row.place}: another post has the same id")
+            self.count += 1
+            self.columns |= dict.fromkeys(row.cells)
+            digest.update(_content(row))
+        self.digest = digest.hexdigest()
+
+    def unchanged(self, rows: Iterator[PostRow]) -> Iterator[PostRow]:
+        """A later pass, which fails at its end if the posts are no longer the same."""
+        digest = hashlib.sha256()
+        for row in islice(rows, self.count):
+            digest.update(_content(row))
+            yield row
+        if digest.hexdigest() != self.digest or next(rows, None):
+            raise InputError("the file of posts changed while it was being labelled; start again")
+
+
+def _content(row: PostRow) -> bytes:
+    return repr((row.post.text, row.post.image and row.post.image.resolve())).encode()
+
+
+def _predict_into(
+    path: Path, job: str, classifier: Classifier, posts: Iterable[Post], count: int
+) -> Floats:
+    """The file holds `job`, which names the posts and the model, then a row of floats a post."""
+    header, width = job.encode(), len(classifier.labels)
+    with path.open("a+b") as file:
+        file.seek(0)
+        if file.read(len(header)) != header:
+            file.truncate(0)
+            file.write(header)
+        done = (file.seek(0, os.SEEK_END) - len(header)) // (8 * width * CHUNK) * CHUNK
+        file.truncate(len(header) + 8 * width * done)
+        if done:
+            log.info("carrying on", labelled=done, posts=count)
+        waiting = track(islice(posts, done, None), "labelling", count - done)
+        for chunk in batched(waiting, CHUNK, strict=False):
+            file.write(classifier.predict(chunk).astype("<f8").tobytes())
+            file.flush()
+            os.fsync(file.fileno())
+    return np.fromfile(path, "<f8", offset=len(header)).reshape(-1, width)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,12 @@ import numpy as np
 import structlog
 
 from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot.formats.files import as_path
 from erisk_bot.formats.values import is_missing, quote
 from erisk_bot.posts import exist
-from erisk_bot.posts.columns import Columns
-from erisk_bot.posts.model import RECORD, Model, described, sees_pictures
-from erisk_bot.posts.records import read_records
-from erisk_bot.posts.voted import Voted, labels_of, read_voted, tally
+from erisk_bot.posts.model import DESCRIPTION, PostsModel, described, sees_pictures
+from erisk_bot.posts.reading import Columns, read_posts
+from erisk_bot.posts.votes import Voted, labels_of, read_voted, tally
 from erisk_runs.classifiers import Targets, hold_out
 from erisk_runs.errors import InputError, at
 from erisk_runs.posts.metrics import hard_scores
@@ -27,6 +28,10 @@ MULTILINGUAL = {"model": "sentence-transformers/paraphrase-multilingual-MiniLM-L
 POSTS_TO_SEE = 20_000  # a small file takes more epochs, up to the most
 MOST_EPOCHS = 20
 RARE = 2  # votes
+
+_LANGUAGE = re.compile(
+    r"((post|text|tweet).)?(lang|language|locale|idioma)(.?(code|id))?", re.IGNORECASE
+)
 
 log = structlog.get_logger()
 
@@ -47,9 +52,10 @@ def train(
 
     `named` are the columns: `text`, `image`, `label`, `id`, and the labels to `ignore`.
     """
-    path, folder, columns = Path(posts), Path(model).resolve(), Columns().but(named)
+    path, folder = as_path(posts, "posts"), as_path(model, "model").resolve()
+    columns = Columns().but(named)
     _check_room(folder, overwrite)
-    learner = described(classifier, settings) if classifier else None
+    learner = None if classifier is None else described(classifier, settings)
     pictures = sees_pictures(learner) if learner else bool(named.get("image")) or _memes(path)
     voted, task = _gather(path, dev, columns, pictures)
     learner = learner or described(_usual(voted, pictures, "model" in settings), settings)
@@ -59,7 +65,7 @@ def train(
             raise InputError("the training posts need at least two labels between them")
     votes = tally(voted, labels, task)
     for column in np.flatnonzero(votes.counts.sum(axis=0) <= RARE):
-        place = voted[votes.counts[:, column].argmax()].record.place
+        place = voted[votes.counts[:, column].argmax()].row.place
         log.warning("is this rare label a slip?", label=quote(labels[column]), place=place)
     if hard:
         voted = [post for post, kept in zip(voted, votes.decided, strict=True) if kept]
@@ -68,14 +74,14 @@ def train(
     held = np.array([post.split == "dev" for post in voted], bool)
     held = held if held.any() else hold_out(targets, seed)
     log.info("training", posts=int((~held).sum()), labels=len(labels), classifier=learner.kind)
-    learner.fit([post.record.post for post in voted], targets, held, seed)
+    learner.fit([post.row.post for post in voted], targets, held, seed)
 
-    probabilities = learner.predict([voted[row].record.post for row in np.flatnonzero(held)])
+    probabilities = learner.predict([voted[n].row.post for n in np.flatnonzero(held)])
     rule = Rule.plain(votes)
     if learner.kind != "zero-shot":
         rule = rule.tuned(votes.take(held), probabilities)
     columns = columns.but({"label": task and task.key})
-    Model(learner, columns, rule).save(folder)
+    PostsModel(learner, columns, rule).save(folder)
     facts = {"model": str(model), "classifier": learner.kind, "several_labels": votes.several}
     facts |= {"posts": int((~held).sum()), "votes": int(votes.voters[~held].sum())}
     scores = hard_scores(votes.take(held), rule.decide(probabilities))
@@ -84,7 +90,7 @@ def train(
 
 def _check_room(folder: Path, overwrite: bool) -> None:
     """Before training, which may take hours."""
-    if (folder / RECORD).is_file():
+    if (folder / DESCRIPTION).is_file():
         if not overwrite:
             raise InputError(f"{folder} holds a model; choose another --model, or --overwrite it")
     elif folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -95,14 +101,14 @@ def _check_room(folder: Path, overwrite: bool) -> None:
 
 
 def _memes(path: Path) -> bool:
-    return exist.is_json(path) and exist.COLUMNS.image in next(read_records(path, Columns())).cells
+    return exist.is_json(path) and exist.IMAGE in next(read_posts(path, Columns())).cells
 
 
 def _usual(voted: Sequence[Voted], pictures: bool, own_model: bool) -> dict[str, Any]:
     if pictures:
         return {"kind": "clip-product"}
-    cells = (cell for post in voted for cell in post.record.cells.items())
-    named = {str(value).strip() for column, value in cells if column.strip().lower() == "lang"}
+    cells = (cell for post in voted for cell in post.row.cells.items())
+    named = {str(value).strip() for column, value in cells if _LANGUAGE.fullmatch(column.strip())}
     languages = {name[:2].lower() for name in named if not is_missing(name)}
     epochs = min(max(2, math.ceil(POSTS_TO_SEE / len(voted))), MOST_EPOCHS)
     encoder = ENGLISH if languages <= {"en"} else MULTILINGUAL
@@ -115,9 +121,9 @@ def _gather(
     voted, task = read_voted(path, columns, pictures=pictures)
     if all(post.split in {"dev", "test"} for post in voted):
         raise InputError(f"{path} has no post to train on: its 'split' is dev or test throughout")
-    if not pictures and not any(post.record.post.text for post in voted):
+    if not pictures and not any(post.row.post.text for post in voted):
         raise InputError(f"{path}: every post is blank; say with --text where the words are")
     if dev:
-        held, _ = read_voted(Path(dev), columns, pictures=pictures)
+        held, _ = read_voted(as_path(dev, "dev"), columns, pictures=pictures)
         voted += [replace(post, split="dev") for post in held if post.split != "test"]
     return [post for post in voted if post.split != "test"], task

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import structlog
 
 from erisk_bot.journal.reader import JournalReader
 from erisk_runs import InputError, Writing
@@ -16,8 +15,6 @@ from erisk_runs.stage import Floats, Ints
 
 SNAPSHOTS = 120  # rounds whose scores are kept, spaced evenly on a logarithmic axis
 EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm")
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +69,6 @@ def read_campaigns(
     for path, name in zip(paths, names, strict=True):
         with JournalReader.open(path) as journal:
             campaigns.append(_read(journal, name, ranks_at, with_writings))
-        if caveat := campaigns[-1].caveat:
-            log.warning(caveat)
     return campaigns
 
 

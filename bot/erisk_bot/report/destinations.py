@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from erisk_bot.corpus import read_truth
+from erisk_bot.corpus.hints import WordLabelsError
 from erisk_bot.journal.files import ENDINGS, is_database
 from erisk_runs import InputError
 from erisk_runs.support.files import writing, written
@@ -40,5 +41,5 @@ def save(files: Sequence[tuple[Path, bytes]], private: Path | None) -> None:
 def _holds_labels(path: Path) -> bool:
     try:
         return path.is_file() and bool(read_truth(path))
-    except InputError:
-        return False
+    except InputError as error:
+        return isinstance(error, WordLabelsError)

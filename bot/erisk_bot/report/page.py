@@ -59,13 +59,7 @@ def _notices(campaigns: Sequence[CampaignSummary], results: Sequence[RunResult])
         yield "Without the truth there are no metrics: this is what the runs have done."
     for campaign in campaigns:
         name, events = campaign.name, campaign.events
-        if campaign.caveat:
-            yield campaign.caveat
-        if labelled and (absent := len(results[0].nicks) - len(campaign.record.nicks)):
-            yield (
-                f"{name} never met {counted(absent, 'user')} of the truth. "
-                "The positive among them count as missed."
-            )
+        yield from next(result for result in results if result.campaign is campaign).caveats
         if events["change"]:
             yield f"The runs of {name} were changed while it was played; see the record."
         if events["skip"]:

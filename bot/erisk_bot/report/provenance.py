@@ -10,7 +10,7 @@ import numpy as np
 import tomli_w
 
 from erisk_bot.report.campaigns import CampaignSummary
-from erisk_bot.report.redaction import redacted
+from erisk_bot.report.redaction import Redactor
 
 
 @dataclass(frozen=True)
@@ -44,24 +44,29 @@ class Provenance:
 def provenance_of(campaign: CampaignSummary, with_writings: bool) -> Provenance:
     """An error's message may quote a writing, so causes and alarms count as writings."""
     entry, events = campaign.entry, campaign.events
+    redactor = Redactor([entry, *(event["before"] for event in events["change"] + events["move"])])
+
+    def runs_file(entry: dict[str, Any]) -> str:
+        return tomli_w.dumps(redactor.runs_file(entry["description"]))
+
     skips: dict[str, Skips] = {}
     for event in events["skip"]:
         skipped = skips.setdefault(event["stage"], Skips(event["stage"], [], []))
         skipped.writings.append(f"{event['nick']} in round {event['round']}")
         if with_writings:
-            skipped.causes.append(redacted(event["cause"]))
+            skipped.causes.append(redactor.text(event["cause"]))
     return Provenance(
         name=campaign.path.name if campaign.name == campaign.path.stem else campaign.name,
-        facts={name: value for name, value in _facts(campaign).items() if value},
-        runs_file=_runs_file(entry["description"]),
+        facts={name: redactor.text(value) for name, value in _facts(campaign).items() if value},
+        runs_file=runs_file(entry),
         fingerprints={stage: text.split()[0] for stage, text in entry["fingerprints"].items()},
         libraries=entry["libraries"],
         changes=[
-            Change(event["round"], event["changes"], _runs_file(event["before"]["description"]))
+            Change(event["round"], event["changes"], runs_file(event["before"]))
             for event in events["change"]
         ],
         skips=list(skips.values()),
-        alarms=[redacted(event["message"]) for event in events["alarm"] if with_writings],
+        alarms=[redactor.text(event["message"]) for event in events["alarm"] if with_writings],
     )
 
 
@@ -84,7 +89,7 @@ def _facts(campaign: CampaignSummary) -> dict[str, Any]:
     median, longest = np.median(campaign.deciding), campaign.deciding.max()
     return {
         "Kind": campaign.state,
-        "Server": server and f"{redacted(server['url'])} ({server['feed']})",
+        "Server": server and f"{server['url']} ({server['feed']})",
         "Models": entry["models"] and PurePosixPath(entry["models"]).name,
         "Runs file": entry["file"] and PurePosixPath(entry["file"]).name,
         "Rounds": f"{campaign.numbers[0]} to {campaign.numbers[-1]}",
@@ -98,7 +103,3 @@ def _facts(campaign: CampaignSummary) -> dict[str, Any]:
         "Changes of address or token": counts["move"] and f"{counts['move']:,}",
         "Skipped writings": f"{len({(e['round'], e['nick']) for e in campaign.events['skip']}):,}",
     }
-
-
-def _runs_file(description: dict[str, Any]) -> str:
-    return tomli_w.dumps(redacted(description))

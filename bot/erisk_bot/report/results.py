@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import structlog
 
+from erisk_bot.corpus import absence_warning
 from erisk_bot.formats.text import one_line
 from erisk_bot.report.campaigns import CampaignSummary
 from erisk_runs.errors import at
@@ -14,6 +16,8 @@ from erisk_runs.stage import Bools, Floats, Ints
 
 RESAMPLES = 1000
 Key = tuple[str, int | None]  # a metric and, for a ranking, the rounds played before it
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,7 @@ class RunResult:
     index: int  # among the journal's runs
     place: int  # among the report's runs
     label: str
+    caveats: Sequence[str]  # what must be said wherever its numbers go
     nicks: Sequence[str]
     delays: Ints
     positive: Bools | None = None
@@ -48,10 +53,14 @@ def results_of(
         record, prefix = campaign.record, f"{campaign.name}: " if len(campaigns) > 1 else ""
         with at(campaign.path):
             scoring = None if truth is None else Scoring(record, truth, offset)
+        absence = absence_warning(truth or {}, record.nicks, campaign.name)
+        caveats = [one_line(text) for text in (campaign.caveat, absence and f"{absence}.") if text]
+        for caveat in caveats:
+            log.warning(caveat)
         # One truth gives the same draws for every run of every journal, which pairs them.
         draws = scoring and scoring.resamples(RESAMPLES)
         for run, name in enumerate(record.runs):
-            who = campaign, run, len(results), one_line(prefix + name)
+            who = campaign, run, len(results), one_line(prefix + name), caveats
             if scoring is None:
                 results.append(RunResult(*who, record.nicks, record.delays[run]))
                 continue

@@ -89,9 +89,9 @@ def tables_of(results: Sequence[RunResult], offset: int) -> list[Table]:
     tables = [_alerts(results, offset)]
     if results[0].positive is not None:
         tables = [_decisions(results, offset), *tables, _rankings(results), _differences(results)]
-    caveats = dict.fromkeys(result.campaign.caveat for result in results)
+    caveats = dict.fromkeys(caveat for result in results for caveat in result.caveats)
     return [
-        replace(table, caption=" ".join(filter(None, [*caveats, table.caption])))
+        replace(table, caption=" ".join([*caveats, table.caption]))
         for table in tables
         if table.rows and table.columns
     ]
