@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from erisk_bot import api
-from erisk_bot.corpus.collection import write_corpus
+from erisk_bot.corpus.exporting import write_corpus
 from erisk_bot.defaults import JOURNAL, MODELS
 from erisk_bot.exits import Exit
 from erisk_bot.journal import files
