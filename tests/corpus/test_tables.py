@@ -93,6 +93,8 @@ def test_a_named_column_must_exist(file):
     path = file("t.csv", "nick,text\na,x")
     with pytest.raises(InputError, match="no column named 'when'"):
         read_corpus([path], columns={"date": "when"})
+    with pytest.raises(InputError, match="no column named 'risk'"):
+        read_truth(file("u.csv", "nick,label\na,1"), columns={"label": "risk"})
     with pytest.raises(InputError, match="did you mean 'label'"):
         read_corpus([path], columns={"lable": "y"})
 

@@ -1,5 +1,6 @@
 """A corpus as it was read, and the parts that every format is first read into."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +10,11 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from erisk_bot.formats.files import read_bytes
+from erisk_bot.formats.tables import is_table
 from erisk_runs.errors import InputError, some
 from erisk_runs.writing import Thread, User, Writing
+
+SPLIT_NAME = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|dev|val(idation)?)(?![a-z])", re.I)
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,18 @@ def require_one_split(name: str, splits: list[Path]) -> None:
         raise InputError(several_splits(name, splits))
 
 
+def is_joinable(split: Path) -> bool:
+    """Whether this is a whole table that its name does not set apart for training or testing."""
+    return is_table(split) and not SPLIT_NAME.search(split.name)
+
+
 def several_splits(name: str, splits: list[Path]) -> str:
+    joining = ". Tables that hold the same users are joined with --same-users"
     return (
         f"{name} holds several splits ({some(map(str, splits), 10)}), and one may be for testing; "
         "give each split that you mean by its own path, which may reach inside a zip or table. "
-        "Where splits share a folder or a truth file, name the labels with --truth. "
-        "Tables that hold the same users are joined with --same-users"
+        "Where splits share a folder or a truth file, name the labels with --truth"
+        + (joining if all(map(is_joinable, splits)) else "")
     )
 
 

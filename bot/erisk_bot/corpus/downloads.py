@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from erisk_bot.corpus.corpus import Draft, Notes, Part, set_label
+from erisk_bot.corpus.corpus import SPLIT_NAME, Draft, Notes, Part, is_joinable, set_label
 from erisk_bot.corpus.hints import Hints
 from erisk_bot.corpus.histories import (
     CHUNK,
@@ -25,7 +25,6 @@ from erisk_runs.errors import InputError, at, some
 from erisk_runs.progress import track
 
 _LABEL_FOLDER = re.compile(r"(pos|neg)(?:(?:itive|ative)s?([ _-]examples.*)?)?", re.IGNORECASE)
-_SPLIT_NAME = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|dev|val(idation)?)(?![a-z])", re.I)
 _ARCHIVES = {".zip", ".tar", ".tgz", ".bz2", ".xz", ".7z", ".rar"}
 
 type _Reader = Callable[[File, Notes], Iterator[Piece]]
@@ -142,7 +141,7 @@ def _label_pairs(histories: Iterable[File]) -> dict[File, PurePosixPath]:
 
 def _split_folder(name: PurePosixPath, root: PurePosixPath) -> PurePosixPath:
     for folder in name.relative_to(root).parents:
-        if _SPLIT_NAME.search(folder.name) and not _LABEL_FOLDER.fullmatch(folder.name):
+        if SPLIT_NAME.search(folder.name) and not _LABEL_FOLDER.fullmatch(folder.name):
             return root / folder
     return root
 
@@ -218,7 +217,7 @@ def _read_tables(
             continue
         truths = [f.place for f in files if f.name.parent == file.name.parent and _is_truth(f)]
         for part in found:
-            if same_users and part.name == file.place and not _SPLIT_NAME.search(file.name.name):
+            if same_users and is_joinable(part.name):
                 part.folders = dict.fromkeys(part.histories, file.place.parent)
             parts.append(replace(part, truths=truths))
     if refusals and not parts:

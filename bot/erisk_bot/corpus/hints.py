@@ -1,6 +1,7 @@
 """What the user says of their own files: the names of columns, and the words for labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 
 from erisk_bot.corpus.corpus import set_label
 from erisk_bot.formats.tables import no_column, plain_name
@@ -37,6 +38,11 @@ class Hints:
         self.seen_columns: set[str] = set()
         self._seen_labels: set[str] = set()
 
+    def without_columns(self) -> Hints:
+        bare = copy(self)
+        bare.columns = {}
+        return bare
+
     def labels(self, marks: Marks) -> dict[str, int]:
         """One file's labels. Beside a positive word, every other word is a control's."""
         words = {word: _folded(word) for _, word in marks}
@@ -61,15 +67,11 @@ class Hints:
                     set_label(labels, nick, parse_flag(word, "label"))
         return labels
 
-    def check_used(self, place: object, *, labels_only: bool = False) -> None:
+    def check_used(self, place: object, columns: Iterable[str] = COLUMNS) -> None:
         """A misspelt hint would silently blank a column, or make controls of everybody."""
         seen = set(map(plain_name, self.seen_columns))
-        named = [name for names in self._named.values() for name in names]
-        if (
-            seen
-            and not labels_only
-            and (lacking := [n for n in named if plain_name(n) not in seen])
-        ):
+        named = [name for ours in columns for name in self._named.get(ours, ())]
+        if seen and (lacking := [n for n in named if plain_name(n) not in seen]):
             raise no_column(place, lacking, sorted(self.seen_columns))
         if unused := sorted(self.positive - self._seen_labels):
             found = some(map(quote, sorted(filter(None, self._seen_labels))), 10) or "none"

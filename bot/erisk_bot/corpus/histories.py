@@ -39,8 +39,8 @@ class Piece(NamedTuple):
 def unread(place: object, found: str) -> InputError:
     return InputError(
         f"{place} holds no histories in a layout that is read: found {found}. Give the organisers' "
-        "XML or JSON files, saved rounds, or a table with a writing a row, such as a .csv file with the "
-        "header 'nick,label,date,text' over rows like 'subject1,1,2024-02-01 18:30:00,Hello'"
+        "XML or JSON files, saved rounds, or a table with a writing a row, such as a .csv file "
+        "with the header 'nick,label,date,text' over rows like 'subject1,1,2024-02-01,Hello'"
     )
 
 

@@ -66,7 +66,8 @@ def read_truth(
     """The labels in a truth file or a corpus. Histories are parsed only if labels need them."""
     hints = Hints(columns, positive)
     labels = _truth(truth, hints)
-    hints.check_used(_name(truth), labels_only=True)
+    is_table = not isinstance(truth, Mapping) and table_in(Path(truth))
+    hints.check_used(_name(truth), ["nick", "label", "split"] if is_table else [])
     return labels
 
 

@@ -96,13 +96,10 @@ def _rows(
     table = table_in(path) or path
     wanted = path.relative_to(table).as_posix().lower() if path != table else None
     splits: dict[str, Path] = {}
-    seen = hints.seen_columns if "text" in required else None
-    columns = hints.columns
-    if "text" not in required:  # a table of labels need not share the corpus's names
-        columns = {ours: [*theirs, ours] for ours, theirs in columns.items()}
     advice = "give the table's own name for it, as in --column nick=author"
     for line, row in advising(
-        advice, read_rows(table, required, [*optional, "split"], columns, seen=seen)
+        advice,
+        read_rows(table, required, [*optional, "split"], hints.columns, seen=hints.seen_columns),
     ):
         name = (str(row["split"]).strip().lower() or "none") if "split" in row else ""
         split = splits.get(name) or splits.setdefault(name, table / name)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
@@ -27,6 +28,9 @@ def read_truth_file(path: Path, hints: Hints) -> dict[str, int]:
     try:
         labels = read_table_labels(path, hints) if table_in(path) else _line_labels(path, hints)
     except MissingColumnError as lack:
+        if hints.columns:  # they are the corpus's, which a table of labels need not share
+            with suppress(MissingColumnError):
+                return read_truth_file(path, hints.without_columns())
         if format_of(path) not in {".csv", ".tsv"}:
             raise
         try:
