@@ -17,7 +17,9 @@ app = Typer(
 )
 
 Posts = Annotated[Path, Argument(help="A .csv, .tsv, .jsonl or .parquet table, or EXIST's .json.")]
-Model = Annotated[Path, Option(help="The model's folder, or a zero-shot classifier's .toml file.")]
+ModelPath = Annotated[
+    Path, Option(help="The model's folder, or a zero-shot classifier's .toml file.")
+]
 Text = Annotated[str | None, Option(metavar="COLUMN", help="The text.  [default: text]")]
 Image = Annotated[str | None, Option(metavar="COLUMN", help="The path of the post's picture.")]
 Label = Annotated[
@@ -96,7 +98,7 @@ def train(
 def label(
     posts: Posts,
     out: Annotated[Path, Argument(help="A .csv, .tsv or .jsonl table, or .json: an EXIST run.")],
-    model: Model = POSTS_MODEL,
+    model: ModelPath = POSTS_MODEL,
     text: Text = None,
     id: Id = None,
     image: Image = None,
@@ -129,9 +131,9 @@ def label(
 @app.command()
 def evaluate(
     truth: Posts,
-    model: Model = POSTS_MODEL,
+    model: ModelPath = POSTS_MODEL,
     predictions: Annotated[
-        Path | None, Option(help="Score what `label` wrote, or any EXIST run, not the model.")
+        Path | None, Option(help="Score a table of answers or an EXIST run, not the model.")
     ] = None,
     text: Text = None,
     label: Label = None,

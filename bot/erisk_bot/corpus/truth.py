@@ -14,7 +14,7 @@ from erisk_bot.formats.tables import MissingColumnError
 from erisk_bot.formats.text import counted
 from erisk_bot.formats.values import is_flag, is_missing, is_total
 from erisk_runs.errors import InputError, some
-from erisk_runs.writing import Writing
+from erisk_runs.writing import Writing, tidy
 
 _LINES_ABOVE_HEADER = 20
 _NICK_HEADING = re.compile(
@@ -173,4 +173,4 @@ def _fields(line: str) -> list[str]:
     line = re.sub(r"(^|\s)#.*|^```.*", "", line).strip()
     delimiter = next((mark for mark in "\t;," if mark in line), None)
     fields = re.split(r"\t+", line) if delimiter == "\t" else line.split(delimiter)
-    return [field.strip().strip("\"'") for field in fields]
+    return [tidy(field).strip("\"'") for field in fields]
