@@ -41,6 +41,7 @@ def test_saved_rounds_are_histories_in_the_servers_order(download, item):
     [
         (json.dumps([writing("ann", 0, "other")]), "give ann different histories"),
         (json.dumps([writing("ann", n, "b") for n in (1, 2)]), "writings of several rounds"),
+        (json.dumps([writing("ann", -1, "b")]), "no round's 'number'"),
         (json.dumps([writing("ann", 1, "b")])[:-2], "not valid JSON"),
         (json.dumps([{"nick": "ann", "number": 1, "message": "b"}]), "keys 'nick', 'number', 'mes"),
         (json.dumps([writing("ann", 1, "é")], ensure_ascii=False).encode("cp1252"), "not UTF-8"),

@@ -97,6 +97,7 @@ def test_predictions_by_id_alone(tmp_path, header):
     [
         ("id,label,pred\np0,calm,loud", "could be label, pred; name their column 'predicted'"),
         ("id,label\np0,calm\np0,loud", "line 3: this post has another answer"),
+        ("id,label" + "".join(f"\np{n}," for n in range(9)), "every answer is blank"),
         ("id,score\np0,1", "no column named 'predicted' or 'label'"),
         ("label\ncalm", "no column named 'id' or 'text'"),
     ],

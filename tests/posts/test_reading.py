@@ -22,6 +22,7 @@ def votes_in(path, content=None, **named):
     "content",
     [
         "id,text,label\n1,a,yes\n1,a,no\n1,a,yes\n2,b,no\n",
+        "id,text,label\n,,(yes/no)\n1,a,yes\n1,a,no\n1,a,yes\n2,b,no\n",
         "My votes\n\nID;Text;Label\r\n1;a;yes\r\n\r\n2;b;no\r\n1.0;a; YES \r\n1;a;no\r\n1;a;\r\n"
         "2;b;NA\r\n",
     ],

@@ -142,6 +142,8 @@ def read_round(file: File, notes: Notes) -> Iterator[Piece]:
     except wire.Malformed as error:
         raise InputError(f"{file.place}: {error}") from None
     if round:
+        if round.number < 0:
+            raise InputError(f"{file.place}: its writings have no round's 'number'")
         left_out = len(items) - len(round.writings)
         notes.add("items of a round that are no new writing", [str(file.name)] * left_out)
         yield from (Piece(tidy(w.nick), round.number, [Draft.of(w)]) for w in round.writings)

@@ -34,23 +34,25 @@ def read_table(path: Path, hints: Hints, overruled: bool) -> list[Part]:
     dates, listed = date_parser(column("date")), cache(lambda: holds_lists(column("text")))
     marks: defaultdict[Path, Marks] = defaultdict(dict)
     users: defaultdict[Path, defaultdict[str, list[Draft]]] = defaultdict(lambda: defaultdict(list))
-    first_plain = any_list = 0
+    first_plain = lead = 0  # the lead of lists over plain texts
     for line, split, row in _rows(
         path, ["nick", "text"], ["label", "title", "date", "thread"], hints
     ):
         try:
             drafts, text = users[split][_marked_nick(row, marks[split], table, line)], row["text"]
-            if (opens_list(text) or text == "[]") and listed():
+            is_list = opens_list(text)
+            if (is_list or text == "[]") and not first_plain and listed():
                 drafts += _listed_drafts(row, dates)
-                any_list = line
             else:
                 drafts.append(draft := _draft(row, dates))
-                first_plain = first_plain or (line if draft.text else 0)
+                if draft.text and not is_list and text != "[]":
+                    first_plain, lead = first_plain or line, lead - 1
+            lead += is_list
         except InputError as error:
             raise InputError(f"{table}, line {line}: {error}") from None
-    if any_list and first_plain:
+    if lead > 0 and first_plain:
         raise InputError(f"{table}, line {first_plain}: {_NO_LIST}")
-    parts = [_part(split, users.pop(split), bool(any_list)) for split in list(users)]
+    parts = [_part(split, users.pop(split), lead > 0) for split in list(users)]
     for part in parts:
         try:
             part.labels = hints.labels(marks[part.name])

@@ -16,6 +16,7 @@ type Row = dict[str, object]
 type Rows = Iterator[tuple[int, Row]]
 
 _LINES_ABOVE_HEADER = 20
+_QUOTED_BEYOND_DOUBT = 100  # texts of several lines
 
 
 class MissingColumnError(InputError):
@@ -197,6 +198,8 @@ def _has_stray_quotes(lines: Iterable[str], delimiter: str, width: int) -> bool:
             if len(whole) > 1:
                 swallows = width > 1 and whole[0] and whole[-1]
                 stray, sound = stray + swallows, sound + (not swallows)
+            if sound - stray > _QUOTED_BEYOND_DOUBT:
+                break
             whole.clear()
     except csv.Error:
         stray += 1

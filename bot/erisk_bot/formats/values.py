@@ -77,7 +77,7 @@ def is_total(cells: Sequence[str]) -> bool:
 
 def opens_list(cell: object) -> bool:
     """Whether a cell starts as a list of strings does, unlike `[8]` or `[deleted]`."""
-    return isinstance(cell, list) or (isinstance(cell, str) and bool(_OPENS_LIST.match(cell)))
+    return bool(_OPENS_LIST.match(cell)) if isinstance(cell, str) else isinstance(cell, list)
 
 
 def holds_lists(cells: Iterable[object]) -> bool:

@@ -140,6 +140,8 @@ def read_predictions(path: Path, posts: Sequence[PostRow], columns: Columns) -> 
     found = [answers.get(post.key if by_text else key_of(post.name)) for post in posts]
     if missing := [post.place for post, p in zip(posts, found, strict=True) if p is None]:
         raise InputError(f"{path} lacks {len(missing):,} of the posts, first that of {missing[0]}")
+    if not any(p and (p.given is not None or p.shares) for p in found):
+        raise InputError(f"{path}: every answer is blank")
     return list(filter(None, found))
 
 

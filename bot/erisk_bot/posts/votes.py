@@ -48,6 +48,8 @@ def read_voted(
     needed = [pattern for pattern in columns.label or ["label"] if "*" not in pattern]
     posts: dict[object, Voted] = {}
     rows = list(read_posts(path, columns, pictures=pictures, needed=needed))
+    if len(rows) > 1 and not (any(rows[0].key) or pictures):
+        del rows[0]  # a second header, such as one of units
     panel_of, task = _panel_reader(path, rows, columns.label)
     for row in rows:
         with at(row.place):
