@@ -1,177 +1,146 @@
-"""Rows of CSV, TSV, JSON Lines and Parquet files, under the column names that the caller uses."""
+"""A table with a writing in each row, or a list of them."""
 
-import csv
-import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from io import TextIOWrapper
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
-from erisk_bot.corpus.files import open_binary
-from erisk_bot.corpus.places import reading
-from erisk_runs.support.errors import InputError, some
+from erisk_bot.corpus.corpus import Draft, Part, require_one_split
+from erisk_bot.corpus.hints import Hints, Marks
+from erisk_bot.corpus.histories import parse_thread
+from erisk_bot.formats.dates import DateParser, date_parser
+from erisk_bot.formats.tables import Row, advising, is_table, read_rows
+from erisk_bot.formats.values import flattened, holds_lists, opens_list, parse_list, parse_text
+from erisk_runs.support.errors import InputError, suggest
 
-Row = dict[str, object]
-
-_DELIMITERS = ",\t;|"
-_LINES_ABOVE_HEADER = 20
-
-
-class MissingColumnError(InputError):
-    """The table lacks a column that the caller needs."""
+_TOKENS_FROM = 200  # so many listed posts, none with a space in it, are words
+_NO_LIST = "the other texts are lists of posts, but this is none, or is cut short"
 
 
-@dataclass(frozen=True)
-class _Wanted:
-    names: dict[str, str]  # ours -> the table's
-    needed: list[str]  # the table's
-    others: bool
-
-    def missing(self, header: Iterable[str]) -> list[str]:
-        present = set(map(_plain, header))
-        return [name for name in self.needed if _plain(name) not in present]
-
-    def positions(self, header: Sequence[str], place: object) -> dict[str, int]:
-        found = {}
-        for ours, theirs in self.names.items():
-            exact = [n for n, name in enumerate(header) if name == theirs]
-            matches = exact or [
-                n for n, name in enumerate(header) if _plain(name) == _plain(theirs)
-            ]
-            if len(matches) > 1:
-                raise InputError(f"{place}: more than one column is named '{theirs}'")
-            if matches:
-                found[ours] = matches[0]
-        if not self.others:
-            return found
-        renamed = {n: ours for ours, n in found.items()}
-        named = [(renamed.get(n, name), n) for n, name in enumerate(header) if name.strip()]
-        counts = Counter(name for name, _ in named)
-        if twice := [name for name in counts if counts[name] > 1]:
-            raise InputError(f"{place}: more than one column is named '{twice[0]}'")
-        return dict(named)
-
-    def require(self, header: Sequence[str], place: object) -> None:
-        if missing := self.missing(header):
-            names = [name for name in header if 0 < len(name) <= 30]  # longer ones are writings
-            raise MissingColumnError(
-                f"{place}: no column named {' or '.join(map(repr, missing))} "
-                f"(found: {some(names, 12) or 'none'}); rename the columns, or say which to use"
-            )
+def table_in(path: Path) -> Path | None:
+    """The table that a path names, whole or as `rows.csv/train` for one value of its `split`."""
+    return next(filter(is_table, (path, *path.parents)), None)
 
 
-def is_table(path: Path) -> bool:
-    return path.suffix.lower() in _READERS and not path.is_dir()
+def read_table(path: Path, hints: Hints, overruled: bool) -> list[Part]:
+    """A part for each split. A label column that is `overruled` may hold anything."""
+    table = table_in(path) or path
 
+    def column(name: str) -> Iterator[object]:
+        return (
+            row.get(name) for _, row in read_rows(table, ["nick", "text"], [name], hints.columns)
+        )
 
-def read_rows(
-    path: Path,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-    columns: Mapping[str, str] | None = None,
-    others: bool = False,
-) -> Iterator[tuple[int, Row]]:
-    """Each row with the line that it starts on (in Parquet, its number from 1).
-
-    A row has the `required` keys, and those of the `optional` ones that the table has. `columns`
-    gives the table's own name for any of them. Values are as stored, so all text in a CSV file.
-    With `others`, a row has every other named column too, all in the table's order.
-    """
-    columns = columns or {}
-    names = {name: columns.get(name, name) for name in (*required, *optional)}
-    needed = [theirs for ours, theirs in names.items() if ours in required or ours != theirs]
-    if not is_table(path):
-        raise InputError(f"{path}: a table's name should end in one of {', '.join(_READERS)}")
-    with reading(path):
-        yield from _READERS[path.suffix.lower()](path, _Wanted(names, needed, others))
-
-
-def _delimited(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
-    csv.field_size_limit(2**31 - 1)
-    with TextIOWrapper(open_binary(path), encoding="utf-8-sig", newline="") as stream:
-        above, delimiter, header = _header(list(islice(stream, _LINES_ABOVE_HEADER)), wanted)
-        wanted.require(header, path)
-        positions = wanted.positions(header, path)
-        width = max(n for n, name in enumerate(header, 1) if name.strip())
-        stream.seek(0)
-        lines = islice(stream, above + 1, None)
-        reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-        line = above + 2
+    dates, listed = date_parser(column("date")), cache(lambda: holds_lists(column("text")))
+    marks: defaultdict[Path, Marks] = defaultdict(dict)
+    users: defaultdict[Path, defaultdict[str, list[Draft]]] = defaultdict(lambda: defaultdict(list))
+    first_plain = lead = 0  # the lead of lists over plain texts
+    for line, split, row in _rows(
+        path, ["nick", "text"], ["label", "title", "date", "thread"], hints
+    ):
         try:
-            for cells in reader:
-                if any(map(str.strip, cells)) and cells != header:
-                    if len(cells) < width or any(map(str.strip, cells[len(header) :])):
-                        raise csv.Error(f"{len(cells)} values under {width} columns")
-                    yield line, {name: cells[n] for name, n in positions.items()}
-                line = above + 2 + reader.line_num
-        except csv.Error as error:
-            raise InputError(
-                f"{path}, line {line}: {error}; text that holds {delimiter!r}, a quote or a line "
-                'break must be in "quotes", with its own quotes doubled'
-            ) from None
+            drafts, text = users[split][_marked_nick(row, marks[split], table, line)], row["text"]
+            is_list = opens_list(text)
+            if (is_list or text == "[]") and not first_plain and listed():
+                drafts += _listed_drafts(row, dates)
+            else:
+                drafts.append(draft := _draft(row, dates))
+                if draft.text and not is_list and text != "[]":
+                    first_plain, lead = first_plain or line, lead - 1
+            lead += is_list
+        except InputError as error:
+            raise InputError(f"{table}, line {line}: {error}") from None
+    if lead > 0 and first_plain:
+        raise InputError(f"{table}, line {first_plain}: {_NO_LIST}")
+    parts = [_part(split, users.pop(split), lead > 0) for split in list(users)]
+    for part in parts:
+        try:
+            part.labels = hints.labels(marks[part.name])
+        except InputError:
+            if not overruled:
+                raise
+    return parts or [Part(path)]
 
 
-def _header(lines: list[str], wanted: _Wanted) -> tuple[int, str, list[str]]:
-    """The line and delimiter that give the most of the needed columns, and the names there."""
-    readings = [
-        (number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
-        for number, line in enumerate(lines)
-        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True)
-        if line.strip()
-    ]
-    return min(readings, key=lambda r: len(wanted.missing(r[2])), default=(0, ",", []))
+def read_table_labels(path: Path, hints: Hints) -> dict[str, int]:
+    table = table_in(path) or path
+    marks: defaultdict[Path, Marks] = defaultdict(dict)
+    for line, split, row in _rows(path, ["nick", "label"], [], hints):
+        try:
+            _marked_nick(row, marks[split], table, line)
+        except InputError as error:
+            raise InputError(f"{table}, line {line}: {error}") from None
+    require_one_split(str(path), list(marks))
+    return hints.labels(next(iter(marks.values()), {}))
 
 
-def _json_lines(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
-    decoder = json.JSONDecoder(strict=False)
-    shapes: dict[tuple[str, ...], dict[str, int]] = {}
-    with TextIOWrapper(open_binary(path), encoding="utf-8-sig") as stream:
-        for line, text in enumerate(stream, 1):
-            if not text.strip():
-                continue
-            if text.lstrip().startswith("["):
-                raise InputError(f"{path}, line {line}: expected one object a line, not a list")
-            try:
-                record = decoder.decode(text)
-            except ValueError as error:
-                cause = getattr(error, "msg", "a number is too long")
-                raise InputError(f"{path}, line {line}: not valid JSON ({cause})") from None
-            if not isinstance(record, dict):
-                raise InputError(f"{path}, line {line}: expected one JSON object on each line")
-            keys, values = tuple(record), list(record.values())
-            if keys not in shapes:
-                wanted.require(keys, f"{path}, line {line}")
-                shapes[keys] = wanted.positions(keys, f"{path}, line {line}")
-            yield line, {name: values[n] for name, n in shapes[keys].items()}
+def _part(split: Path, users: dict[str, list[Draft]], listed: bool) -> Part:
+    part = Part(split)
+    count = sum(map(len, users.values()))
+    if (
+        listed
+        and count > _TOKENS_FROM
+        and not any(" " in d.text for h in users.values() for d in h)
+    ):
+        raise InputError(f"{split}: the texts are lists of single words; join each into one text")
+    blank = [nick for nick, drafts in users.items() for d in drafts if not (d.title or d.text)]
+    if 4 * len(blank) > count:
+        part.notes.add("rows with no title and no text, which may be in another column", blank)
+    for nick in list(users):
+        part.add(nick, users.pop(nick))
+    return part
 
 
-def _parquet(path: Path, wanted: _Wanted) -> Iterator[tuple[int, Row]]:
-    import pyarrow
-    import pyarrow.parquet
+def _rows(
+    path: Path, required: Sequence[str], optional: Sequence[str], hints: Hints
+) -> Iterator[tuple[int, Path, Row]]:
+    """The rows that a path names, each with its line and the path of its split."""
+    table = table_in(path) or path
+    wanted = path.relative_to(table).as_posix().lower() if path != table else None
+    splits: dict[str, Path] = {}
+    advice = "give the table's own name for it, as in --column nick=author"
+    for line, row in advising(
+        advice,
+        read_rows(table, required, [*optional, "split"], hints.columns, seen=hints.seen_columns),
+    ):
+        name = (str(row["split"]).strip().lower() or "none") if "split" in row else ""
+        split = splits.get(name) or splits.setdefault(name, table / name)
+        if wanted in {None, name}:
+            yield line, split, row
+    if wanted and wanted not in splits:
+        advice = suggest(wanted, splits) if any(splits) else "it has no column 'split'"
+        raise InputError(f"{table} has no split '{wanted}'; {advice}")
 
-    try:
-        with open_binary(path) as stream:
-            table = pyarrow.parquet.ParquetFile(stream)
-            header = table.schema_arrow.names
-            wanted.require(header, path)
-            names = {ours: header[n] for ours, n in wanted.positions(header, path).items()}
-            batches = table.iter_batches(columns=list(set(names.values())))
-            for number, row in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
-                yield number, {ours: row[theirs] for ours, theirs in names.items()}
-    except (pyarrow.ArrowException, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as Parquet ({error})") from None
+
+def _marked_nick(row: Row, marks: Marks, table: Path, line: int) -> str:
+    if not (nick := parse_text(row["nick"], "nick")):
+        raise InputError("the nick is blank; every row must say whose it is")
+    label = row.get("label")
+    if (mark := (nick, "" if label is None else str(label).strip())) not in marks:
+        marks[mark] = f"{table}, line {line}"
+    return nick
 
 
-def _plain(name: str) -> str:
-    return name.strip().lower()
+def _draft(row: Row, dates: DateParser) -> Draft:
+    thread = row.get("thread")  # as exported; a team's own column of that name holds ids
+    return Draft(
+        dates(row.get("date")),
+        parse_text(row.get("title"), "title"),
+        parse_text(row["text"], "text"),
+        parse_thread(thread, parse_text(row["nick"], "nick")) if isinstance(thread, dict) else None,
+    )
 
 
-_READERS = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
-    ".parquet": _parquet,
-}
+def _listed_drafts(row: Row, dates: DateParser) -> list[Draft]:
+    """Dates and titles may be lists too. A single one goes to the first post."""
+    if (posts := parse_list(row["text"])) is None:
+        raise InputError(_NO_LIST)
+    texts = flattened(posts)
+    rows: list[Row] = [{"text": text} for text in texts]
+    for name in ("date", "title"):
+        values = parse_list(row.get(name), bare_words=name == "date")
+        if values is not None and len(values := flattened(values)) != len(texts):
+            raise InputError(f"{len(texts):,} posts, but {len(values):,} {name}s")
+        for post, value in zip(rows, values or [row.get(name)], strict=False):
+            post[name] = value
+    return [_draft(post, dates) for post in rows]

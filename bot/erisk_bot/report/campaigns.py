@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import structlog
 
 from erisk_bot.journal.reader import JournalReader
 from erisk_runs import InputError, Writing
@@ -17,11 +16,9 @@ from erisk_runs.support.arrays import Floats, Ints
 SNAPSHOTS = 120  # rounds whose scores are kept, spaced evenly on a logarithmic axis
 EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm")
 
-log = structlog.get_logger()
-
 
 @dataclass(frozen=True, eq=False)
-class Campaign:
+class CampaignSummary:
     path: Path
     name: str  # tells it from the report's other journals
     entry: dict[str, Any]
@@ -62,7 +59,7 @@ class Campaign:
 
 def read_campaigns(
     journals: Sequence[Path], ranks_at: Sequence[int], with_writings: bool
-) -> list[Campaign]:
+) -> list[CampaignSummary]:
     paths = list({path.resolve(): path for path in journals}.values())
     if not paths:
         raise InputError("a report needs a journal; name one with --journal")
@@ -72,14 +69,12 @@ def read_campaigns(
     for path, name in zip(paths, names, strict=True):
         with JournalReader.open(path) as journal:
             campaigns.append(_read(journal, name, ranks_at, with_writings))
-        if caveat := campaigns[-1].caveat:
-            log.warning(caveat)
     return campaigns
 
 
 def _read(
     journal: JournalReader, name: str, ranks_at: Sequence[int], with_writings: bool
-) -> Campaign:
+) -> CampaignSummary:
     # A bot may be adding rounds. The report ends with those that are there at this moment.
     entry, finished, rounds = journal.entry, bool(journal.fact("finished")), journal.rounds()
     numbers, sizes, received, committed = map(np.array, zip(*rounds, strict=True))
@@ -91,7 +86,7 @@ def _read(
             alert_scores[run, user] = answers.scores[run, user]
         if number in kept:
             snapshots[number] = answers.scores
-    return Campaign(
+    return CampaignSummary(
         path=journal.path,
         name=name,
         entry=entry,
