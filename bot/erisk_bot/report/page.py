@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -23,16 +23,8 @@ def as_html(
     plots: Sequence[Plot],
     with_writings: bool,
 ) -> str:
-    environment = Environment(
-        loader=PackageLoader("erisk_bot.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    filters = (clipped, colour, counted, duration, moment, image)
-    environment.filters |= {function.__name__: function for function in filters}
-    page = environment.get_template("page.html").render(
+    return rendered(
+        "page.html",
         campaigns=campaigns,
         results=results,
         labelled=results[0].positive is not None,
@@ -45,7 +37,19 @@ def as_html(
         quotes=quotes(results),
         records=[provenance_of(campaign, with_writings) for campaign in campaigns],
     )
-    return printable(page)
+
+
+def rendered(template: str, **values: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("erisk_bot.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters = (clipped, colour, counted, duration, moment, image)
+    environment.filters |= {function.__name__: function for function in filters}
+    return printable(environment.get_template(template).render(**values))
 
 
 def image(plot: Plot) -> str:

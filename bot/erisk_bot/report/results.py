@@ -1,8 +1,7 @@
 """Each run's metrics, and the same metrics on every bootstrap resample."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import structlog
@@ -10,30 +9,32 @@ import structlog
 from erisk_bot.corpus import absence_warning
 from erisk_bot.formats.text import one_line
 from erisk_bot.report.campaigns import CampaignSummary
-from erisk_runs.evaluation.scoring import Scoring
-from erisk_runs.support.arrays import Bools, Floats, Ints
+from erisk_runs.evaluation.scoring import RESAMPLES, Measured, Scoring
+from erisk_runs.support.arrays import Bools, Ints
 from erisk_runs.support.errors import at
-
-RESAMPLES = 1000
-Key = tuple[str, int | None]  # a metric and, for a ranking, the rounds played before it
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True, eq=False)
-class RunResult:
+class Line:
+    """A run as a table or a plot shows it."""
+
+    place: int  # among the report's runs
+    label: str
+    measured: Measured
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult(Line):
     """One run of one journal. With the truth, its users are the truth's."""
 
     campaign: CampaignSummary
     index: int  # among the journal's runs
-    place: int  # among the report's runs
-    label: str
     caveats: Sequence[str]  # what must be said wherever its numbers go
     nicks: Sequence[str]
     delays: Ints
     positive: Bools | None = None
-    values: dict[Key, Floats] = field(default_factory=dict)
-    samples: dict[Key, Floats] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -57,20 +58,13 @@ def results_of(
         caveats = [one_line(text) for text in (campaign.caveat, absence and f"{absence}.") if text]
         for caveat in caveats:
             log.warning(caveat)
-        # One truth gives the same draws for every run of every journal, which pairs them.
-        draws = scoring and scoring.resamples(RESAMPLES)
         for run, name in enumerate(record.runs):
-            who = campaign, run, len(results), one_line(prefix + name), caveats
-            if scoring is None:
+            measured = scoring.measured(run, RESAMPLES) if scoring else Measured({}, {})
+            who = len(results), one_line(prefix + name), measured, campaign, run, caveats
+            if scoring:
+                results.append(
+                    RunResult(*who, scoring.nicks, scoring.delays[run], scoring.positive)
+                )
+            else:
                 results.append(RunResult(*who, record.nicks, record.delays[run]))
-                continue
-            users = scoring.nicks, scoring.delays[run], scoring.positive
-            measured = _measure(scoring, run), _measure(scoring, run, draws)
-            results.append(RunResult(*who, *users, *measured))
     return results
-
-
-def _measure(scoring: Scoring, run: int, users: Any = ...) -> dict[Key, Floats]:
-    rankings = {rounds: scoring.ranking(run, rounds, users) for rounds in scoring.rankings}
-    groups = [(None, scoring.decisions(run, users)), *rankings.items()]
-    return {(name, rounds): value for rounds, group in groups for name, value in group.items()}

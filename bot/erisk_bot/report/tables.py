@@ -9,12 +9,9 @@ from itertools import combinations, groupby
 import numpy as np
 
 from erisk_bot.formats.text import DECISIONS, RANKINGS, counted, inert
-from erisk_bot.report.results import RESAMPLES, Key, RunResult
-from erisk_runs.evaluation.metrics import plain
-from erisk_runs.evaluation.scoring import intervals
-from erisk_runs.support.arrays import Floats
+from erisk_bot.report.results import Line, RunResult
+from erisk_runs.evaluation.scoring import RESAMPLES, Key, Measured, gain
 
-LOWER_IS_BETTER = {"erde5", "erde50", "latency"}
 COMPARED = ("precision", "recall", "f1", "erde5", "erde50", "latency_f1")
 ALL_PAIRS_UP_TO = 6  # runs
 
@@ -57,9 +54,9 @@ class Cell:
 
 @dataclass(frozen=True)
 class Row:
-    run: RunResult
+    run: Line
     cells: Sequence[Cell]
-    minus: RunResult | None = None
+    minus: Line | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ class Table:
 def tables_of(results: Sequence[RunResult], offset: int) -> list[Table]:
     tables = [_alerts(results, offset)]
     if results[0].positive is not None:
-        tables = [_decisions(results, offset), *tables, _rankings(results), _differences(results)]
+        tables = [decisions(results, offset), *tables, rankings(results), _differences(results)]
     caveats = dict.fromkeys(caveat for result in results for caveat in result.caveats)
     return [
         replace(table, caption=" ".join([*caveats, table.caption]))
@@ -97,27 +94,27 @@ def tables_of(results: Sequence[RunResult], offset: int) -> list[Table]:
     ]
 
 
-def _decisions(results: Sequence[RunResult], offset: int) -> Table:
+def decisions(results: Sequence[Line], offset: int) -> Table:
     columns = [Column(m, head, ".1f" if m == "latency" else ".3f") for m, head in DECISIONS.items()]
     caption = (
         f"The official decision metrics, the best in bold. {_INTERVALS}{_shifted(offset)} "
         "They are comparable with eRisk results only on the same collection."
     )
-    return Table("decisions", "Decisions", caption, _official(results, columns))
+    return Table("decisions", "Decisions", caption, official(results, columns))
 
 
-def _rankings(results: Sequence[RunResult]) -> Table:
-    reached = sorted({n for result in results for n in result.campaign.record.rankings})
+def rankings(results: Sequence[Line]) -> Table:
+    reached = sorted({n for result in results for _, n in result.measured.values if n})
     columns = [Column(m, heading, ".2f", n) for n in reached for m, heading in RANKINGS.items()]
     caption = f"Users ranked by score, with the organisers' NDCG and ties by nick. {_INTERVALS}"
-    return Table("rankings", "Rankings", caption, _official(results, columns))
+    return Table("rankings", "Rankings", caption, official(results, columns))
 
 
-def _official(results: Sequence[RunResult], columns: Sequence[Column]) -> list[Row]:
-    def measured(result: RunResult, column: Column) -> Cell:
-        if column.key not in result.values:  # a ranking that this journal did not reach
+def official(results: Sequence[Line], columns: Sequence[Column]) -> list[Row]:
+    def measured(result: Line, column: Column) -> Cell:
+        if column.key not in result.measured.values:  # a ranking that this journal did not reach
             return Cell(column, None)
-        return _cell(column, result.values[column.key], result.samples[column.key])
+        return _cell(column, result.measured)
 
     down = [_best_marked([measured(result, column) for result in results]) for column in columns]
     return [Row(result, [cells[row] for cells in down]) for row, result in enumerate(results)]
@@ -125,7 +122,9 @@ def _official(results: Sequence[RunResult], columns: Sequence[Column]) -> list[R
 
 def _best_marked(cells: Sequence[Cell]) -> Sequence[Cell]:
     """Values that look alike are marked alike, and nothing is best where all are equal."""
-    gains = {cell.text: _gain(cell.column, cell.value) for cell in cells if cell.value is not None}
+    gains = {
+        cell.text: gain(cell.column.key, cell.value) for cell in cells if cell.value is not None
+    }
     best = max(gains, key=gains.__getitem__) if len(gains) > 1 else None
     return [replace(cell, mark="best") if cell.text == best else cell for cell in cells]
 
@@ -147,7 +146,9 @@ def _differences(results: Sequence[RunResult]) -> Table:
 def _pairs(results: Sequence[RunResult]) -> list[tuple[RunResult, RunResult]]:
     """Runs over the same users, the better first. Of many: the leader's pairs, and namesakes."""
     cohorts: dict[frozenset[str], list[RunResult]] = {}
-    for result in sorted(results, key=lambda result: -float(result.values["latency_f1", None])):
+    for result in sorted(
+        results, key=lambda result: -float(result.measured.values["latency_f1", None])
+    ):
         cohorts.setdefault(frozenset(result.campaign.record.nicks), []).append(result)
     return [
         (a, b)
@@ -158,9 +159,8 @@ def _pairs(results: Sequence[RunResult]) -> list[tuple[RunResult, RunResult]]:
 
 
 def _difference(a: RunResult, b: RunResult, column: Column) -> Cell:
-    key = column.key
-    cell = _cell(column, a.values[key] - b.values[key], a.samples[key] - b.samples[key])
-    low, high = sorted(_gain(column, end) for end in cell.interval or (0, 0))
+    cell = _cell(column, a.measured.minus(b.measured))
+    low, high = sorted(gain(column.key, end) for end in cell.interval or (0, 0))
     return replace(cell, mark="better" if low > 0 else "worse" if high < 0 else "")
 
 
@@ -180,12 +180,8 @@ def _alerts(results: Sequence[RunResult], offset: int) -> Table:
     return Table("alerts", "Alerts", caption, [row(result) for result in results])
 
 
-def _cell(column: Column, value: Floats, samples: Floats) -> Cell:
-    return Cell(column, plain({"": value})[""], intervals({"": samples})[""])
-
-
-def _gain(column: Column, value: float) -> float:
-    return -value if column.metric in LOWER_IS_BETTER else value
+def _cell(column: Column, measured: Measured) -> Cell:
+    return Cell(column, measured.value(column.key), measured.interval(column.key))
 
 
 def _shifted(offset: int) -> str:

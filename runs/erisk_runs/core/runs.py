@@ -13,6 +13,7 @@ from erisk_runs.core.output import Output
 from erisk_runs.core.stage import Grid, Policy, Stage, in_order
 from erisk_runs.support.errors import InputError, some
 from erisk_runs.support.files import digest_of
+from erisk_runs.support.settings import held_by
 
 Goal = Literal["latency_f1", "f1", "f05", "erde5", "erde50"]
 
@@ -36,9 +37,10 @@ class Run:
         return self.policy.scorer
 
     @property
-    def heeds_others(self) -> bool:
-        """Whether its scorer draws on other runs' alerts."""
-        return any(isinstance(stage, Policy) for stage in in_order([self.scorer]))
+    def voters(self) -> list[Run]:
+        """The runs whose alerts its scorer draws on, each after its own voters."""
+        heeded = (run for stage in in_order([self.scorer]) for run in held_by(stage, Run))
+        return list(dict.fromkeys(heeded))
 
 
 class HeldOut(NamedTuple):

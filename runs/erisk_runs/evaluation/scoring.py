@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,16 @@ from erisk_runs.evaluation import RANKS_AT
 from erisk_runs.evaluation.metrics import (
     UNSERVED,
     decision_metrics,
-    plain,
     ranking_metrics,
 )
 from erisk_runs.support.arrays import Floats, Ints
 from erisk_runs.support.errors import InputError, some
 from erisk_runs.support.progress import track
+
+RESAMPLES = 1000
+LOWER_IS_BETTER = {"erde5", "erde50", "latency"}
+
+type Key = tuple[str, int | None]  # a metric and, for a ranking, the rounds played before it
 
 
 @dataclass
@@ -82,6 +86,36 @@ def play_through(runs: Runs, users: Sequence[User]) -> Record:
     return record
 
 
+class Measured(NamedTuple):
+    """A run's metrics, and the same on every bootstrap resample of the users."""
+
+    values: dict[Key, Floats]
+    samples: dict[Key, Floats]
+
+    def interval(self, key: Key) -> list[float] | None:
+        """Of 95%, over the resamples in which the metric is defined."""
+        defined = self.samples[key][~np.isnan(self.samples[key])]
+        return np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else None
+
+    def value(self, key: Key) -> float | None:
+        return None if np.isnan(self.values[key]) else float(self.values[key])
+
+    def minus(self, other: Measured) -> Measured:
+        """Paired, if both were measured against one truth."""
+        return Measured(
+            *({k: a[k] - b[k] for k in a if k in b} for a, b in zip(self, other, strict=True))
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        def nested(leaf: Callable[[Key], Any]) -> dict[str, Any]:
+            ranking: dict[str, Any] = {}
+            for metric, rounds in (key for key in self.values if key[1]):
+                ranking.setdefault(str(rounds), {})[metric] = leaf((metric, rounds))
+            return {key[0]: leaf(key) for key in self.values if not key[1]} | {"ranking": ranking}
+
+        return nested(self.value) | ({"intervals": nested(self.interval)} if self.samples else {})
+
+
 class Scoring:
     """A record lined up with the truth, with users in nick order."""
 
@@ -104,26 +138,33 @@ class Scoring:
         self.delays: Ints = lined_up(record.delays, UNSERVED)
         self.rankings = {n: lined_up(scores, -np.inf) for n, scores in record.rankings.items()}
 
-    def decisions(self, run: int, users: Any = ...) -> dict[str, Floats]:
-        return decision_metrics(self.delays[run][users], self.positive[users], self.offset)
+    def measured(self, run: int, resamples: int = 0) -> Measured:
+        """One truth gives the same resamples for every run of every record, which pairs them."""
+        return Measured(
+            self._metrics(run, ...), self._metrics(run, self._draws(resamples)) if resamples else {}
+        )
 
-    def ranking(self, run: int, rounds: int, users: Any = ...) -> dict[str, Floats]:
-        return ranking_metrics(self.rankings[rounds][run][users], self.positive[users])
+    def _metrics(self, run: int, users: Any) -> dict[Key, Floats]:
+        positive = self.positive[users]
+        groups: dict[int | None, dict[str, Floats]] = {
+            None: decision_metrics(self.delays[run][users], positive, self.offset),
+            **{
+                n: ranking_metrics(ranks[run][users], positive)
+                for n, ranks in self.rankings.items()
+            },
+        }
+        return {(name, n): value for n, group in groups.items() for name, value in group.items()}
 
-    def resamples(self, count: int, seed: int = 0) -> Ints:
-        """Users drawn with replacement within each class; the same draws pair two runs."""
-        random = np.random.default_rng(seed)
+    def _draws(self, count: int) -> Ints:
+        """Users drawn with replacement within each class."""
+        random = np.random.default_rng(0)
         classes = np.flatnonzero(self.positive), np.flatnonzero(~self.positive)
         return np.sort(np.hstack([random.choice(c, (count, len(c))) for c in classes]), axis=1)
 
-    def results(self, measure: Callable[[dict[str, Floats]], Any], users: Any = ...) -> list[Any]:
-        return [
-            {
-                **measure(self.decisions(run, users)),
-                "ranking": {str(n): measure(self.ranking(run, n, users)) for n in self.rankings},
-            }
-            for run in range(len(self.runs))
-        ]
+
+def gain(key: Key, value: Any) -> Any:
+    """The value with the sign at which more is better."""
+    return -value if key[0] in LOWER_IS_BETTER else value
 
 
 def evaluate(
@@ -131,19 +172,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The official metrics. With `resamples`, each run also has 95% bootstrap `intervals`."""
     scoring = Scoring(record, truth, offset)
-    runs = [
-        {"name": name, **metrics}
-        for name, metrics in zip(record.runs, scoring.results(plain), strict=True)
-    ]
-    if resamples:
-        spreads = scoring.results(intervals, scoring.resamples(resamples))
-        runs = [run | {"intervals": spread} for run, spread in zip(runs, spreads, strict=True)]
-    return {"runs": runs}
-
-
-def intervals(samples: dict[str, Floats]) -> dict[str, list[float] | None]:
-    defined = {name: values[~np.isnan(values)] for name, values in samples.items()}
+    named = enumerate(record.runs)
     return {
-        name: np.quantile(values, [0.025, 0.975]).tolist() if len(values) else None
-        for name, values in defined.items()
+        "runs": [{"name": name, **scoring.measured(n, resamples).as_json()} for n, name in named]
     }

@@ -105,6 +105,18 @@ class OwnPolicy(Policy):
     def unfitted_copy(self) -> Self:
         return self.with_settings()
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """Without its instance, which may hold a lock or a lambda; a copy makes its own."""
+        state = super().__getstate__()
+        return state | {
+            "__pydantic_private__": state["__pydantic_private__"]
+            | {"_instance": None, "_call": None}
+        }
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state)
+        self._use(self._code.create(self.options))
+
     def check_storable(self) -> None:
         self._code.check_findable()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -19,7 +19,7 @@ from erisk_runs.support.settings import fields_holding, validated
 MOST_STAGES = 100
 
 type Table = dict[str, Any]
-type Pool = list[tuple[Any, Stage]]
+type Pool = list[tuple[Any, Any]]
 
 
 class RunsFile(BaseModel):
@@ -46,14 +46,14 @@ def build_graph(
 ) -> Runs:
     """Paths in the file are relative to `folder`. It may name stages that are `ready`.
 
-    Files that are built with one `pool` share the stages that they spell alike.
+    Files that are built with one `pool` share the stages and runs that they spell alike.
     """
     builder = _Builder(file.stage, folder.resolve(), ready, pool)
     try:
         with naming_extras():
             for number, table in enumerate(file.run, 1):
                 with at(f"run '{table['name']}'" if table.get("name") else f"run number {number}"):
-                    builder.add_run(validated(_RunTable, table))
+                    builder.add_run(validated(_RunTable, table), file.training)
         with at("training"):
             training = validated(TrainingSettings, file.training)
         used = filter(builder.names.__contains__, in_order([run.scorer for run in builder.runs]))
@@ -87,7 +87,7 @@ class _Builder:
         self.built: list[tuple[Any, Stage]] = [(name, stage) for stage, name in ready.items()]
         self.building: list[Any] = []
 
-    def add_run(self, run: _RunTable) -> None:
+    def add_run(self, run: _RunTable, training: Table) -> None:
         if any(run.name == other.name for other in self.runs):
             raise InputError("two runs have this name")
         scorer = self.stage(run.scorer)
@@ -96,7 +96,10 @@ class _Builder:
         with at("search"):  # each value alone, so that a mistake does not wait for training to end
             for setting in ({name: v} for name, values in run.search.items() for v in values):
                 policy.check_setting(setting)
-        self.runs.append(Run(run.name, policy, run.metric, run.search))
+        spelling = dict(run) | {"scorer": scorer, "training": training}
+        self.runs.append(
+            self._pooled(Run, spelling, lambda: Run(run.name, policy, run.metric, run.search))
+        )
 
     def stage(self, spec: Any) -> Stage:
         named = isinstance(spec, str) and spec in self.tables
@@ -140,13 +143,13 @@ class _Builder:
                 settings[name] = [*map(find, specs)] if isinstance(specs, list) else find(specs)
         return self._pooled(kind, settings, lambda: validated(model, settings, self.folder))
 
-    def _pooled(self, kind: Any, settings: Table, build: Callable[[], Stage]) -> Stage:
+    def _pooled[Part](self, kind: Any, settings: Table, build: Callable[[], Part]) -> Part:
         if self.pool is None:
             return build()
         key = kind, settings, self.folder
-        if not (found := [stage for known, stage in self.pool if known == key]):
-            self.pool.append((key, build()))
-        return found[0] if found else self.pool[-1][1]
+        if (found := next((part for known, part in self.pool if known == key), None)) is None:
+            self.pool.append((key, found := build()))
+        return cast(Part, found)
 
     def _free_name(self, kind: str) -> str:
         taken = {*self.tables, *self.names.values()}

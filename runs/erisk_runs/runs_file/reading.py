@@ -47,7 +47,7 @@ def build_runs(document: Mapping[str, Any], folder: Path | str = Path()) -> Runs
     if not file.models:
         return build_graph(file, folder)
     stored = load_models(folder / file.models)
-    voting = {run.scorer for run in stored.runs if run.heeds_others}  # on the stored runs' alerts
+    voting = {run.scorer for run in stored.runs if run.voters}  # on the stored runs' alerts
     runs = build_graph(file, folder, {s: n for s, n in stored.names.items() if s not in voting})
     edited = [name for name in stored.edited if name in runs.names.values()]
     return replace(stored, runs=runs.runs, names=runs.names, training=runs.training, edited=edited)

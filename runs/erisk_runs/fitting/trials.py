@@ -1,0 +1,175 @@
+"""Fitting runs on one fold's users and playing the others, in worker processes."""
+
+import gc
+import io
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import as_completed
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import cloudpickle
+import numpy as np
+import psutil
+import structlog
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from erisk_runs.core.folds import Histories, Training
+from erisk_runs.core.output import Output
+from erisk_runs.core.recovery import FAILURES, describe
+from erisk_runs.core.runs import Run, TrainingSettings
+from erisk_runs.core.stage import Stage, in_order
+from erisk_runs.core.stepping import played
+from erisk_runs.core.writing import User
+from erisk_runs.evaluation import RANKS_AT
+from erisk_runs.fitting.train import fit_run
+from erisk_runs.support.arrays import Bools, Floats, Ints
+from erisk_runs.support.errors import InputError
+from erisk_runs.support.heap import rare_collections
+from erisk_runs.support.threads import CORES
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+class Trial(NamedTuple):
+    """Runs that share what they learn, and the users to keep from them."""
+
+    fold: int
+    held: Bools  # by user
+    runs: Sequence[Run]
+    training: TrainingSettings
+
+
+class Played(NamedTuple):
+    """How a run did on the held users."""
+
+    delays: Ints
+    rankings: Floats  # a row for each of RANKS_AT
+
+
+type Results = list[Played | str]  # for each of a trial's runs; a text says why it failed
+
+
+@dataclass(frozen=True)
+class Shared:
+    """All users, and their outputs of the stages that learn nothing."""
+
+    users: Sequence[User]
+    stand_ins: Sequence[Stage]
+    outputs: Sequence[Output]
+
+
+def attempt_all(
+    trials: Sequence[Trial], everybody: Histories, ready: Sequence[Stage], jobs: int | None
+) -> Iterator[tuple[Trial, Results]]:
+    """As they end. Each works on copies of the stages, but for those that are `ready`."""
+    shared = Shared(
+        everybody.served, [s.stand_in() for s in ready], [everybody.outputs[s] for s in ready]
+    )
+    places = {id(stage): place for place, stage in enumerate(ready)}
+    if min(jobs or CORES, len(trials)) <= 1:
+        yield from ((trial, _attempt(shared, _packed(trial, places))) for trial in trials)
+        return
+    with TemporaryDirectory(prefix="erisk-bot-") as folder:  # which only its owner can read
+        with (path := Path(folder, "shared")).open("wb") as file:
+            pickle.dump(shared, file)
+        room = psutil.virtual_memory().available // (5 * path.stat().st_size + 2**29)
+        jobs = min(jobs or max(min(CORES, room), 1), len(trials))
+        lost = yield from _in_workers(trials, path, places, jobs)
+        # A worker has died. Alone, each run shows whether it was the cause.
+        for alone in (trial._replace(runs=[run]) for trial in lost for run in trial.runs):
+            if (yield from _in_workers([alone], path, places, 1)):
+                yield alone, ["its process died, perhaps for want of memory"]
+
+
+def _in_workers(
+    trials: Sequence[Trial], shared: Path, places: Mapping[int, int], jobs: int
+) -> Generator[tuple[Trial, Results], None, list[Trial]]:
+    """Returns the trials that were lost to a worker's death."""
+    limits = {name: os.environ.get(name, str(max(CORES // jobs, 1))) for name in THREAD_LIMITS}
+    workers, lost = ProcessPoolExecutor(jobs, initializer=_begin, env=limits), []
+    try:
+        futures = {workers.submit(_work, shared, _packed(t, places)): t for t in trials}
+        for future in as_completed(futures):
+            if isinstance(future.exception(), BrokenProcessPool):
+                lost.append(futures[future])
+            else:
+                yield futures[future], future.result()
+    finally:
+        workers.shutdown(kill_workers=True)
+    return lost
+
+
+def _packed(trial: Trial, places: Mapping[int, int]) -> bytes:
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, part: object) -> int | None:
+            return places.get(id(part))
+
+    Pickler(packed := io.BytesIO()).dump(trial)
+    return packed.getvalue()
+
+
+def _begin() -> None:
+    """Only the parent talks to the user, and stops the workers."""
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr
+
+
+def _work(shared: Path, packed: bytes) -> Results:
+    return _attempt(_loaded(shared), packed)
+
+
+@lru_cache(1)
+def _loaded(shared: Path) -> Shared:
+    with rare_collections(), shared.open("rb") as file:
+        loaded: Shared = pickle.load(file)
+    gc.freeze()
+    return loaded
+
+
+def _attempt(shared: Shared, packed: bytes) -> Results:
+    drawn_on: dict[Stage, Output] = {}
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: int) -> Stage:
+            drawn_on[shared.stand_ins[place]] = shared.outputs[place]
+            return shared.stand_ins[place]
+
+    trial: Trial = Unpickler(io.BytesIO(packed)).load()
+    held_rows = np.repeat(trial.held, [len(user.writings) for user in shared.users])
+    seen = Training(
+        list(compress(shared.users, ~trial.held)), trial.training.folds, trial.training.seed
+    )
+    held = Histories(list(compress(shared.users, trial.held)))
+    for cohort, rows in ((seen, ~held_rows), (held, held_rows)):
+        cohort.outputs |= {
+            stage: output.take(np.flatnonzero(rows)) for stage, output in drawn_on.items()
+        }
+    results: Results = []
+    for run in trial.runs:
+        try:
+            for one in (*run.voters, run):
+                if one.policy not in seen.outputs:
+                    fit_run(one, seen)
+            results.append(_played(run, held))
+        except FAILURES as error:
+            results.append(
+                describe(error) if isinstance(error, InputError) else f"{describe(error)}: {error}"
+            )
+    for stage in in_order([run.policy for run in trial.runs]):
+        stage.close()
+    return results
+
+
+def _played(run: Run, held: Histories) -> Played:
+    output = played(run.policy, held)
+    latest = held.starts + np.minimum.outer(RANKS_AT, held.lengths) - 1
+    return Played(held.delays(output.alerts.astype(float), np.ones(1))[0], output.scores[latest])
