@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 from ipaddress import ip_address
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 import structlog
@@ -80,11 +80,7 @@ class Settings(_Base):
 
     @property
     def on_loopback(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
-        try:
-            return ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(self.url)
 
     @classmethod
     def only(cls, **values: Any) -> Self:
@@ -93,7 +89,12 @@ class Settings(_Base):
         return cls(_env_file=None, **defaults | values)
 
 
-S = TypeVar("S", bound=_Base)
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def read_settings[S: _Base](kind: type[S], **options: Any) -> S:

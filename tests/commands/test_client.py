@@ -10,10 +10,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from erisk_bot import transport
-from erisk_bot.client import Client
+from erisk_bot.protocol import http
+from erisk_bot.protocol.client import Client
+from erisk_bot.protocol.http import Fault
 from erisk_bot.settings import Settings
-from erisk_bot.transport import Fault
 from tests.support import TOKEN
 
 ANSWER = b'[{"nick":"a","decision":0,"score":0.0}]'
@@ -105,7 +105,7 @@ def test_a_redirect_is_not_followed(web):
 
 @pytest.mark.parametrize("reply", [({}, b" " * 2000), ({"content-length": "2000"}, b" ")])
 def test_a_huge_reply_is_refused_as_sent_or_as_announced(web, reply, monkeypatch):
-    monkeypatch.setattr(transport, "LARGEST_REPLY", 1000)
+    monkeypatch.setattr(http, "LARGEST_REPLY", 1000)
     web.reply = 200, *reply
     with pytest.raises(Fault, match="a reply of over"):
         web.ask()
@@ -130,7 +130,7 @@ def test_a_self_signed_server_sees_the_token_only_once_it_is_trusted(web, monkey
 def test_a_compressed_reply_is_read_and_its_true_size_is_limited(web, monkeypatch):
     web.reply = 200, {"content-encoding": "gzip"}, gzip.compress(b"[]" + b" " * 2000)
     assert web.ask() is None
-    monkeypatch.setattr(transport, "LARGEST_REPLY", 1000)
+    monkeypatch.setattr(http, "LARGEST_REPLY", 1000)
     with pytest.raises(Fault, match="a reply of over"):
         web.ask()
 
@@ -170,7 +170,7 @@ def test_a_proxy_is_used_beyond_loopback_and_netrc_never(proxied):
 
 def test_an_answer_that_the_proxy_turns_away_was_not_tried(proxied):
     proxied.reply = 407, {}, b""
-    with pytest.raises(Fault, match="HTTP 407 from the proxy") as fault:
+    with pytest.raises(Fault, match="the proxy says 407") as fault:
         proxied.ask(submit, "https://erisk.invalid")
     assert not fault.value.arrived
 

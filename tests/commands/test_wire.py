@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from erisk_bot import wire
+from erisk_bot.protocol import wire
 from erisk_runs import Writing
 from erisk_runs.engine import Answers
 from tests.support import make_users

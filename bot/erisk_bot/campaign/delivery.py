@@ -11,12 +11,12 @@ from collections.abc import Callable
 
 import structlog
 
-from erisk_bot import wire
 from erisk_bot.campaign.monitor import FAILURES_TO_ALARM, Monitor
 from erisk_bot.campaign.pace import Brake, backoff
-from erisk_bot.client import Client
 from erisk_bot.journal.writer import Journal
-from erisk_bot.transport import Fault
+from erisk_bot.protocol import wire
+from erisk_bot.protocol.client import Client
+from erisk_bot.protocol.http import Fault
 from erisk_runs.engine import Answers
 
 SIGHTINGS_TO_RESEND = 3  # GETs that show the round still standing

@@ -17,10 +17,10 @@ from erisk_bot.campaign.loop import Campaign
 from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake
 from erisk_bot.campaign.webhook import notify
-from erisk_bot.client import Client
 from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.exits import Exit, Failure
 from erisk_bot.journal.writer import Journal
+from erisk_bot.protocol.client import Client
 from erisk_bot.settings import Settings
 from erisk_runs.heap import rare_collections
 from erisk_runs.recovery import describe

@@ -17,12 +17,12 @@ from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake, backoff
 from erisk_bot.campaign.poller import Poller
 from erisk_bot.campaign.worker import Worker
-from erisk_bot.client import Client
 from erisk_bot.entry import Entry
 from erisk_bot.exits import Exit
 from erisk_bot.journal.writer import Journal
-from erisk_bot.transport import Fault
-from erisk_bot.wire import Round
+from erisk_bot.protocol.client import Client
+from erisk_bot.protocol.http import Fault
+from erisk_bot.protocol.wire import Round
 from erisk_runs import InputError
 from erisk_runs.engine import Outcome
 from erisk_runs.recovery import StageFailure

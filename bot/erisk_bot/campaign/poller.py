@@ -6,9 +6,9 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from erisk_bot.campaign.monitor import FAILURES_TO_ALARM, Monitor
 from erisk_bot.campaign.pace import Brake, backoff
-from erisk_bot.client import Client
-from erisk_bot.transport import Fault
-from erisk_bot.wire import Round
+from erisk_bot.protocol.client import Client
+from erisk_bot.protocol.http import Fault
+from erisk_bot.protocol.wire import Round
 from erisk_runs import InputError
 
 GRACE_SECONDS = 4  # for a mock server that was started at the same moment

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import psutil
 
-from erisk_bot import wire
 from erisk_bot.campaign.guards import admit, out_of_step
 from erisk_bot.campaign.options import Options
-from erisk_bot.client import Client
 from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.journal.lock import in_use
 from erisk_bot.journal.reader import JournalReader
+from erisk_bot.protocol import wire
+from erisk_bot.protocol.client import Client
+from erisk_bot.protocol.http import Fault
 from erisk_bot.settings import Settings
-from erisk_bot.transport import Fault
 from erisk_runs import InputError
 from erisk_runs.checks import check_runs
 from erisk_runs.engine import Engine

@@ -8,8 +8,8 @@ from typing import Any
 
 import orjson
 
-from erisk_bot import wire
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Success
+from erisk_bot.protocol import wire
 from erisk_bot.settings import Feed
 from erisk_runs import User
 

@@ -14,8 +14,8 @@ from starlette.routing import Route, Router
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.faults import Faults
 from erisk_bot.mock.rules import MockCampaign
+from erisk_bot.protocol.wire import ROUNDS_HEADER
 from erisk_bot.settings import Feed
-from erisk_bot.wire import ROUNDS_HEADER
 from erisk_runs import InputError, User
 
 

@@ -3,9 +3,10 @@
 import time
 from urllib.parse import quote
 
-from erisk_bot import logs, wire
+from erisk_bot import logs
+from erisk_bot.protocol import wire
+from erisk_bot.protocol.http import Fault, Http
 from erisk_bot.settings import USUAL_ROUNDS, Settings
-from erisk_bot.transport import Fault, Transport
 
 
 class Client:
@@ -16,8 +17,7 @@ class Client:
         self.announced_rounds: int | None = None
         self._token = quote(token, safe="+=")
         self._get_seconds = settings.get_seconds
-        # A proxy has no way to our own machine.
-        self._transport = Transport(settings.url, use_proxy=not settings.on_loopback)
+        self._http = Http(settings.url)
 
     @property
     def expected_rounds(self) -> int:
@@ -25,13 +25,13 @@ class Client:
         return known or USUAL_ROUNDS[self.settings.feed]
 
     async def close(self) -> None:
-        await self._transport.close()
+        await self._http.close()
 
     async def get_round(self) -> wire.Round | None:
         """The current round, or None for `[]`. A deadline that is missed doubles for next time."""
         began, feed = time.monotonic(), self.settings.feed
         try:
-            reply = await self._transport.request(f"get{feed}/{self._token}", self._get_seconds)
+            reply = await self._http.request(f"get{feed}/{self._token}", self._get_seconds)
             self._take_hint(reply.headers.get(wire.ROUNDS_HEADER, ""))
             return wire.read_round(reply.body, feed)
         except wire.Malformed as error:
@@ -44,7 +44,7 @@ class Client:
     async def submit(self, run: int, answer: bytes, users: int) -> None:
         """Returns only when the server has stored the answer."""
         path = f"submit/{self._token}/{run}"
-        _, body = await self._transport.request(path, self.settings.post_seconds, answer)
+        _, body = await self._http.request(path, self.settings.post_seconds, answer)
         if body == answer or body.strip() in {b"", b"null"}:
             return
         try:
@@ -52,7 +52,7 @@ class Client:
         except wire.Malformed as error:
             raise Fault(str(error)) from None
         if stored == []:
-            raise Fault("the server stored nothing, as it does when users are missing")
+            raise Fault("the server stored nothing, as when users are missing", refused=True)
         if not isinstance(stored, list) or len(stored) < users:
             raise Fault("a reply that does not list the stored decisions")
 

@@ -1,0 +1,1 @@
+"""The eRisk server's protocol: its JSON, its two requests, and HTTP."""
