@@ -1,43 +1,57 @@
-"""The long simulation: python -m benchmarks.simulation [CAMPAIGNS]"""
+"""The long simulation: python -m benchmarks.simulation [CAMPAIGNS [PROCESSES]]"""
 
+import os
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import structlog
 
 from tests.simulation import Verdict, at_random, behaviour_for, simulate
 
+PROCESSES_PER_CORE = 4  # a campaign mostly sleeps
 
-def main(campaigns: int) -> int:
+
+def play(seed: int) -> Verdict:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
-    groups: dict[str | None, list[Verdict]] = {None: []}
-    for seed in range(campaigns):
-        with tempfile.TemporaryDirectory() as folder:
-            behaviour = behaviour_for(seed, hopeless=seed % 25 == 24)
-            verdict = simulate(behaviour, Path(folder), at_random(seed), rounds=20)
-        groups.setdefault(verdict.beyond, []).append(verdict)
-        if not verdict.beyond and (verdict.wrong or verdict.needless_duplicates):
-            print(f"seed {seed} fails: {verdict}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        behaviour = behaviour_for(seed, hopeless=seed % 25 == 24)
+        verdict = simulate(behaviour, Path(folder), at_random(seed), rounds=20)
+    if verdict.failures:
+        print(f"seed {seed} fails: {verdict.failures}", flush=True)
+    return verdict
 
-    print("| campaigns | count | faults | crashes | answers | wrong or missing | in campaigns |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+
+def main(campaigns: int = 500, processes: int | None = None) -> int:
+    with ProcessPoolExecutor(processes or PROCESSES_PER_CORE * os.process_cpu_count()) as pool:
+        every = list(pool.map(play, range(campaigns)))
+    groups: dict[str | None, list[Verdict]] = {None: []}
+    for verdict in every:
+        groups.setdefault(verdict.beyond, []).append(verdict)
+
+    print(
+        "| campaigns | count | faults | crashes | answers | resends | reported | wrong | failed |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     for case, verdicts in groups.items():
         counts = [
             len(verdicts),
             sum(verdict.faults.total() for verdict in verdicts),
             sum(verdict.crashes.total() for verdict in verdicts),
             sum(verdict.answers for verdict in verdicts),
-            sum(verdict.wrong for verdict in verdicts),
-            sum(verdict.wrong > 0 for verdict in verdicts),
+            sum(verdict.resends for verdict in verdicts),
+            sum(len(verdict.reported) for verdict in verdicts),
+            sum(len(verdict.wrong) for verdict in verdicts),
+            sum(bool(verdict.failures) for verdict in verdicts),
         ]
         print(f"| {case or 'within the promise'} | {' | '.join(f'{n:,}' for n in counts)} |")
     for kind in ("faults", "crashes"):
-        counted = sum((getattr(verdict, kind) for verdict in groups[None]), Counter())
+        counted = sum((getattr(verdict, kind) for verdict in every), Counter())
         print(f"\n{kind}: " + ", ".join(f"{name} {count:,}" for name, count in counted.items()))
-    return int(any(verdict.wrong or verdict.needless_duplicates for verdict in groups[None]))
+    return int(any(verdict.failures for verdict in every))
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 500))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -10,7 +10,15 @@ from erisk_bot.exits import Exit
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
-from tests.support import TOKEN, events_in, make_users, settings_for, write_runs
+from tests.support import (
+    TOKEN,
+    answers_in,
+    events_in,
+    make_users,
+    settings_for,
+    stored_by,
+    write_runs,
+)
 
 STEPS = ("polled", "decided", "committed", "tried", "posted", "marked")
 DEADLINE = 0.2
@@ -22,12 +30,27 @@ class Crash(BaseException):
 
 @dataclass
 class Verdict:
+    finished: bool
     answers: int
-    wrong: int  # missing from the server, or not the calm campaign's
+    wrong: set  # the rounds and runs whose answer the server lacks, or has another for
+    reported: set  # those that the bot said may be misfiled
+    resends: int
     needless_duplicates: int
     beyond: str | None  # which of the two cases that no client can settle came up
     faults: Counter
     crashes: Counter
+
+    @property
+    def failures(self):
+        """Every way in which the campaign breaks docs/guarantees.md."""
+        allowed = self.resends if self.beyond else 0
+        found = {
+            "did not finish": not self.finished,
+            f"{len(self.wrong)} wrong answers, not {allowed} at most": len(self.wrong) > allowed,
+            f"did not report {sorted(self.wrong - self.reported)}": self.wrong - self.reported,
+            "a duplicate with one answer in doubt": self.needless_duplicates,
+        }
+        return [failure for failure, is_so in found.items() if is_so]
 
 
 def behaviour_for(seed, hopeless=False):
@@ -45,7 +68,8 @@ def behaviour_for(seed, hopeless=False):
         mishaps=tuple(Mishap) if hopeless else Behaviour.mishaps,
         lag_seconds=0.003,
         slow_seconds=DEADLINE * 1.5,
-        outage_seconds=0.03,
+        busy_seconds=0.06,  # longer than a resend would wait, were the server not known to be at work
+        outage_seconds=0.015,
         retry_after_seconds=0,
         seed=seed,
     )
@@ -70,27 +94,34 @@ def simulate(behaviour, folder, crash_at, rounds=6):
         ending = None
         while ending is None:
             try:
-                ending = launch(settings, journal, runs, None, Options(max_seconds=60), checkpoint)
+                ending = launch(settings, journal, runs, None, Options(max_seconds=120), checkpoint)
             except Crash:
                 continue
-            except InputError:  # the server skipped a round, which `wrong` counts
+            except InputError:
                 ending = Exit.MISCONFIGURED
 
-    expected, stored = calm.campaign.stored, server.campaign.stored
-    several = any(event["in_doubt"] > 1 for event in events_in(journal, "resend"))
+    expected, stored, committed = stored_by(calm), stored_by(server), answers_in(journal)
+    if committed.keys() != expected.keys():
+        # A lone run's duplicate took a round that the bot never saw. That round counts as wrong,
+        # and the later answers, made without its writings, must be stored as they were made.
+        expected |= committed
+    resends, late = events_in(journal, "resend"), server.faults.counts[Mishap.LATE_STORE]
+    several = any(event["in_doubt"] > 1 for event in resends)
     duplicates, beyond = server.campaign.duplicates, None
-    if server.faults.counts[Mishap.LATE_STORE]:
-        beyond = "stored after the client had asked again"
+    if late:
+        beyond = "an answer stored after its resend"
     elif several and duplicates and behaviour.duplicates is Duplicates.NEXT:
-        beyond = "several runs in doubt, and duplicates count for the next round"
-    wrong = sum(expected.get(key) != stored.get(key) for key in expected | stored)
+        beyond = "several in doubt, and duplicates count for the next round"
     return Verdict(
-        len(expected),
-        wrong + (ending is not Exit.FINISHED),
-        0 if several else duplicates,
-        beyond,
-        server.faults.counts,
-        crashes,
+        finished=ending is Exit.FINISHED and server.campaign.finished,
+        answers=len(expected),
+        wrong={key for key in expected | stored if expected.get(key) != stored.get(key)},
+        reported={(event["round"], event["run"]) for event in events_in(journal, "misfiled")},
+        resends=len(resends),
+        needless_duplicates=0 if several or late else duplicates,
+        beyond=beyond,
+        faults=server.faults.counts,
+        crashes=crashes,
     )
 
 

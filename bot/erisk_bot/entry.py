@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from erisk_bot.defaults import MODELS
+from erisk_bot.journal.masking import masked, unmasked
 from erisk_bot.journal.reader import JournalReader
-from erisk_bot.settings import Settings
+from erisk_bot.settings import Settings, known_token
 from erisk_runs import InputError
 from erisk_runs.engine import Engine
 from erisk_runs.errors import some
@@ -62,6 +63,7 @@ class Entry:
         runs: RunsSource = None,
         models: Path | None = None,
         overrides: Mapping[str, Any] = {},
+        settings: Settings | None = None,
     ) -> Entry:
         """The runs named, or else those that the journal began with, whatever was trained since.
 
@@ -71,7 +73,7 @@ class Entry:
         if runs is None and (file := recorded["file"]):
             runs = file if file in PRESETS else folder / file
         if isinstance(runs, Path | str) and _spelt(runs, folder) == recorded["file"]:
-            overrides = {**recorded["overrides"], **overrides}
+            overrides = {**unmasked(recorded["overrides"], known_token(settings)), **overrides}
         if runs is not None or overrides:
             version = recorded["models"] and Path(recorded["models"]).name
             return cls.load(runs, None, overrides, version)
@@ -88,13 +90,13 @@ class Entry:
 
     def facts(self, journal: Path, settings: Settings | None = None) -> dict[str, Any]:
         """What a journal records of the entry. Paths are relative to it, so both can move."""
-        folder = journal.resolve().parent
+        folder, token = journal.resolve().parent, known_token(settings)
         return {
             "runs": [run.name for run in self.runs.runs],
             "models": self.runs.models and relative(self.runs.models, folder),
             "file": self.file and _spelt(self.file, folder),
-            "overrides": dict(self.overrides),
-            "description": self.runs.describe(folder),
+            "overrides": masked(dict(self.overrides), token),
+            "description": masked(self.runs.describe(folder), token),
             "fingerprints": self.fingerprints,
             "libraries": library_versions(),
             "server": settings and _server(settings, secrets.token_hex(16)),

@@ -18,10 +18,15 @@ SHORTEST_SECRET = 6  # hiding a rehearsal's token "a" would only garble the log
 _secrets: set[str] = set()
 
 
+def spellings(secret: str) -> list[str]:
+    """As it is, and as URLs have it."""
+    quoted = [quote(secret, safe=""), quote(secret, "+="), quote_plus(secret)]
+    return [secret, *quoted] if len(secret) >= SHORTEST_SECRET else []
+
+
 def hide(secret: str) -> None:
-    """Keep a secret out of our logs, and out of those that httpx writes for the webhook."""
-    if len(secret) >= SHORTEST_SECRET:
-        _secrets.update({secret, quote(secret, safe=""), quote(secret, "+="), quote_plus(secret)})
+    """Keep a secret out of our logs, and out of those that httpx writes."""
+    _secrets.update(spellings(secret))
     for name in ("httpx", "httpcore.http11", "httpcore.proxy"):
         logging.getLogger(name).addFilter(_redact_record)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from erisk_bot import logs
 from erisk_bot.entry import Entry
 from erisk_bot.journal.writer import Journal
+from erisk_bot.settings import known_token
 from erisk_runs import User
 from erisk_runs.evaluation import outcomes_of, round_count
 from erisk_runs.heap import rare_collections
@@ -15,6 +16,7 @@ from erisk_runs.heap import rare_collections
 
 @rare_collections()
 def replay(entry: Entry, users: Sequence[User], path: Path, rounds: int | None = None) -> None:
+    logs.hide(known_token(None))
     with Journal.for_replay(path) as journal:
         journal.set_facts(entry=entry.facts(path), expected_rounds=round_count(users, rounds))
         began = time.time()

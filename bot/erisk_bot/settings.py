@@ -30,22 +30,25 @@ class _Base(BaseSettings):
         allow_inf_nan=False,
     )
 
-    runs: int = Field(MOST_RUNS, ge=1, le=MOST_RUNS)
-
     @field_validator("feed", mode="before", check_fields=False)
     @classmethod
     def _any_case(cls, feed: Any) -> Any:
         return feed.strip().lower() if isinstance(feed, str) else feed
 
 
-class MockSettings(_Base):
+class _Token(_Base):
     token: SecretStr | None = None
+
+
+class MockSettings(_Token):
+    runs: int = Field(MOST_RUNS, ge=1, le=MOST_RUNS)
     feed: Feed | None = None
 
 
 class Settings(_Base):
     url: str
     token: SecretStr = Field(min_length=1)
+    runs: int = Field(MOST_RUNS, ge=1, le=MOST_RUNS)
     feed: Feed = "writings"
     backoff_seconds: float = Field(1, gt=0)
     get_seconds: float = Field(120, gt=0)
@@ -82,11 +85,21 @@ class Settings(_Base):
     def on_loopback(self) -> bool:
         return is_loopback(self.url)
 
+    @property
+    def usual_rounds(self) -> int:
+        return USUAL_ROUNDS[self.feed]
+
+    @property
+    def feed_is_set(self) -> bool:
+        return "feed" in self.model_fields_set
+
     @classmethod
     def only(cls, **values: Any) -> Self:
         """Settings that the environment and `.env` have no say in."""
         defaults = {n: f.default for n, f in cls.model_fields.items() if not f.is_required()}
-        return cls(_env_file=None, **defaults | values)
+        settings = cls(_env_file=None, **defaults | values)
+        settings.model_fields_set.intersection_update(values)
+        return settings
 
 
 def is_loopback(url: str) -> bool:
@@ -105,6 +118,15 @@ def read_settings[S: _Base](kind: type[S], **options: Any) -> S:
         raise InputError(".env is not in UTF-8; save it again in that encoding") from None
     except ValidationError as error:
         raise InputError("; ".join(map(_explained, error.errors()))) from None
+
+
+def known_token(settings: Settings | None) -> str:
+    """The token of the settings, or else of the environment or `.env`; blank if there is none."""
+    try:
+        token = (settings or _Token()).token
+    except UnicodeError, OSError:  # a command that needs no settings does not end on a bad .env
+        token = _Token(_env_file=None).token
+    return token.get_secret_value() if token else ""
 
 
 def _warn_of_misspellings() -> None:

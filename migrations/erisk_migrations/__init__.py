@@ -1,4 +1,4 @@
-"""Alembic revisions of the journal, applied whenever a bot opens one."""
+"""Alembic revisions of the journal, applied when a bot makes one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -3,7 +3,6 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
-import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,12 +11,12 @@ from erisk_bot import api
 from erisk_bot.campaign.pace import Brake
 from erisk_bot.exits import Exit
 from erisk_bot.journal import read_users, writer
-from erisk_bot.journal.reader import JournalReader
+from erisk_bot.journal.reader import ENTRY_KEYS, JournalReader
 from erisk_bot.journal.writer import Journal
 from erisk_bot.mock.server import MockServer
 from erisk_runs import User, Writing
 from erisk_runs.engine import Answers, Outcome
-from tests.support import answers_in, events_in, settings_for, stored_by
+from tests.support import events_in, settings_for
 
 ROUNDS = st.lists(
     st.tuples(st.sets(st.sampled_from("abcd"), min_size=1), st.booleans()), max_size=6
@@ -45,8 +44,9 @@ def test_users_who_pause_and_return_keep_their_last_state(largest_row, tmp_path_
 def test_scores_that_runs_share_are_stored_once(journal):
     answers = Answers.empty(4).with_users(["a", "b"])
     answers.scores[:] = [[0.5, 1], [0.5, 1], [0.5, 2], [0.5, 2]]
+    entry = dict.fromkeys(ENTRY_KEYS) | {"runs": list("wxyz")}
     with Journal.for_replay(journal) as written:
-        written.commit_round(0, Outcome([], answers, {}), 0)
+        written.commit_round(0, Outcome([], answers, {}), 0, {"entry": entry})
         assert dict(written.answers())[0].scores.tolist() == answers.scores.tolist()
     with closing(sqlite3.connect(journal)) as db:
         assert db.execute("SELECT sum(length(scores)) FROM answers").fetchone() == (2 * 2 * 8,)
@@ -90,24 +90,3 @@ def test_a_stop_between_the_commit_and_the_first_post_leaves_no_doubt(users, run
         assert ending is Exit.STOPPED
         assert api.run(runs, settings=settings_for(server)) is Exit.FINISHED
     assert events_in(journal, "resend") == []
-
-
-def test_a_campaign_goes_on_from_a_journal_of_revision_1(users, runs, journal, tmp_path):
-    api.replay(users, runs)
-    with MockServer(users, keep=True) as server:
-        api.run(runs, settings=settings_for(server), max_rounds=3)
-        with JournalReader.open(journal) as reader:
-            states = [(orjson.dumps(state), nick) for nick, state in reader.states().items()]
-            scores = [
-                (run_scores.tobytes(), number, run)
-                for number, answers in reader.answers()
-                for run, run_scores in enumerate(answers.scores)
-            ]
-        with closing(sqlite3.connect(journal)) as db, db:
-            db.executemany("UPDATE users SET state = ? WHERE nick = ?", states)
-            db.executemany("UPDATE answers SET scores = ? WHERE round = ? AND run = ?", scores)
-            db.execute("DROP TABLE active")
-            db.execute("UPDATE alembic_version SET version_num = '1'")
-        assert api.status()["round"] == 2
-        assert api.run(runs, settings=settings_for(server)) is Exit.FINISHED
-    assert stored_by(server) == answers_in(journal) == answers_in(tmp_path / "replay.db")

@@ -4,26 +4,35 @@ import asyncio
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import structlog
 
 from erisk_bot import logs
-from erisk_bot.campaign.guards import admit
+from erisk_bot.campaign.guards import admit, with_feed_of
 from erisk_bot.campaign.loop import Campaign
+from erisk_bot.campaign.monitor import Monitor, notify
 from erisk_bot.campaign.options import Options
-from erisk_bot.campaign.pace import Brake
-from erisk_bot.campaign.webhook import notify
+from erisk_bot.campaign.pace import Brake, backoff
 from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.exits import Exit, Failure
+from erisk_bot.journal.masking import masked
+from erisk_bot.journal.status import read_status
 from erisk_bot.journal.writer import Journal
 from erisk_bot.protocol.client import Client
-from erisk_bot.settings import Settings
+from erisk_bot.settings import Settings, known_token
+from erisk_runs.errors import Unavailable, some
 from erisk_runs.heap import rare_collections
 from erisk_runs.recovery import describe
+
+ECHO_SECONDS = 0.1  # a job script may pass on a signal that the bot has just had itself
 
 log = structlog.get_logger()
 
@@ -42,21 +51,56 @@ def launch(
     brake = Brake()
     try:
         with _time_limit(brake, options.max_seconds), Journal.for_campaign(journal_path) as journal:
-            entry, changes = admit(journal, settings, options, runs, models)
-            with closing(entry.runs):
-                _record(changes, entry, journal, settings)
-                campaign = Campaign(entry, journal, Client(settings), options, brake, checkpoint)
-                ending = _play(campaign, brake)
-            last = journal.last_round()
+            settings, ending = with_feed_of(journal, settings), Exit.STOPPED
+            client = Client(settings)  # before the models, which may take minutes to load
+            load = partial(admit, journal, settings, options, runs, models)
+            if admitted := _patiently(load, journal, settings, brake):
+                entry, changes = admitted
+                with closing(entry.runs):
+                    _record(changes, entry, journal, settings)
+                    campaign = Campaign(entry, journal, client, options, brake, checkpoint)
+                    ending = _play(campaign, brake)
+            status = read_status(journal_path)
     except Exception as error:
         notify(settings, "failure", str(error) if isinstance(error, Failure) else describe(error))
         raise
     if ending is Exit.FINISHED:
-        log.info("the server has ended the campaign", last_round=last)
-        notify(settings, "finish", f"the server has ended the campaign after round {last}")
+        _announce_the_end(status, settings)
     else:
-        log.info("stopped; the same command resumes", last_round=last)
+        log.info("stopped; the same command resumes", last_round=status["round"])
     return ending
+
+
+def _patiently[T](
+    load: Callable[[], T], journal: Journal, settings: Settings, brake: Brake
+) -> T | None:
+    """In mid-campaign, wait for a service that a stage needs. None if the brake is pulled."""
+    with ExitStack() as stack:
+        monitor = None
+        for failures in count(1):
+            try:
+                return load()
+            except Unavailable as error:
+                if journal.last_round() is None or journal.fact("finished"):
+                    raise
+                monitor = monitor or stack.enter_context(closing(Monitor(journal, settings)))
+                wait = backoff(settings.backoff_seconds, failures)
+                monitor.retrying("loading the runs", str(error), wait)
+                monitor.alarm("runs", f"the runs cannot be loaded yet: {error}")
+            with _signals(brake):
+                brake.block(wait)
+            if brake.pulled:
+                break
+    return None
+
+
+def _announce_the_end(status: dict[str, Any], settings: Settings) -> None:
+    played, expected = status["rounds_played"], status["expected_rounds"]
+    message = f"the server has ended the campaign after {played:,} of {expected:,} expected rounds"
+    if misfiled := status["maybe_misfiled"]:
+        message += f"; these answers may be misfiled: {some(misfiled)}"
+    log.info(message, last_round=status["round"])
+    notify(settings, "finish", message)
 
 
 def _record(changes: list[str], entry: Entry, journal: Journal, settings: Settings) -> None:
@@ -64,7 +108,8 @@ def _record(changes: list[str], entry: Entry, journal: Journal, settings: Settin
     if changes:
         log.warning("changes accepted", changes=changes)
         kind = "move" if set(changes) <= {"ERISK_URL", "ERISK_TOKEN"} else "change"
-        before, facts = journal.entry, {"entry": entry.facts(journal.path, settings)}
+        before = masked(journal.entry, known_token(settings))
+        facts = {"entry": entry.facts(journal.path, settings)}
         journal.note(kind, journal.last_round(), facts, changes=changes, before=before)
 
 
@@ -91,13 +136,13 @@ def _time_limit(brake: Brake, seconds: float | None) -> Iterator[None]:
 @contextmanager
 def _signals(brake: Brake) -> Iterator[None]:
     """The first Ctrl-C or SIGTERM stops at a safe point, and the second at once."""
-    asked = False
+    asked_at = None
 
     def stop(*_: object) -> None:
-        nonlocal asked
-        if asked:
+        nonlocal asked_at
+        asked_at = asked_at or time.monotonic()
+        if time.monotonic() - asked_at > ECHO_SECONDS:
             os._exit(Exit.STOPPED)
-        asked = True
         brake.pull()
 
     on_main_thread = threading.current_thread() is threading.main_thread()

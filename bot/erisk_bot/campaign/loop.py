@@ -11,25 +11,25 @@ import structlog
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from erisk_bot.campaign.delivery import Delivery
-from erisk_bot.campaign.guards import out_of_step
+from erisk_bot.campaign.ending import Ending
+from erisk_bot.campaign.guards import numbered, out_of_step
 from erisk_bot.campaign.monitor import Monitor
 from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake, backoff
 from erisk_bot.campaign.poller import Poller
 from erisk_bot.campaign.worker import Worker
 from erisk_bot.entry import Entry
-from erisk_bot.exits import Exit
+from erisk_bot.exits import Exit, Failure
+from erisk_bot.journal.status import rounds_played
 from erisk_bot.journal.writer import Journal
 from erisk_bot.protocol.client import Client
 from erisk_bot.protocol.http import Fault
 from erisk_bot.protocol.wire import Round
 from erisk_runs import InputError
 from erisk_runs.engine import Outcome
+from erisk_runs.errors import some
 from erisk_runs.recovery import StageFailure
 
-EMPTIES_TO_END = 6
-EMPTIES_TO_END_EARLY = 12  # with answers unsent, which a server would normally wait for
-ODD_ROUNDS_TO_REFUSE = 3  # one alone may be a cache's stale copy
 FAILURES_TO_CARRY_ON = 3
 ASKINGS_AFTER_THE_END = 3  # the server may well be gone by then
 
@@ -50,13 +50,15 @@ class Campaign:
         self._entry, self._journal, self._client, self._options = entry, journal, client, options
         self._brake, self._checkpoint = brake, checkpoint
         self._backoff = client.settings.backoff_seconds
-        self._last = journal.last_round()
+        self._first, self._last = journal.first_round() or 0, journal.last_round()
         self._engine = entry.engine(journal)
         self._monitor = Monitor(journal, client.settings)
-        self._poller = Poller(client, self._monitor, brake, begun=self._last is not None)
+        self._poller = Poller(client, journal, options, self._monitor, brake)
+        self._ending = Ending(client, journal, self._monitor, brake)
         self._delivery = Delivery(client, journal, self._monitor, brake, checkpoint)
         self._worker = Worker()
         self._carrying_on = False
+        self._askings_to_open = 0
 
     async def play(self) -> Exit:
         """Play until the server ends the campaign or the brake is pulled."""
@@ -70,12 +72,16 @@ class Campaign:
                     self._start()
                     ending = await self._play_rounds()
             except asyncio.CancelledError:
+                if not self._brake.pulled:
+                    raise Failure("something cancelled the campaign; start again") from None
                 ending = Exit.STOPPED
             finally:
                 watch.cancel()
                 await self._client.close()
-            finished = ending is Exit.FINISHED
-            self._journal.note(ending.name.lower(), self._last, {"finished": finished})
+            facts: dict[str, Any] = {"finished": ending is Exit.FINISHED}
+            if ending is Exit.FINISHED:
+                facts["expected_rounds"] = self._ending.expected_rounds(self._first)
+            self._journal.note(ending.name.lower(), self._last, facts)
             return ending
 
     def _start(self) -> None:
@@ -88,7 +94,7 @@ class Campaign:
         if self._last is not None:
             if len(self._engine.answers.nicks) > known:
                 self._journal.widen_answers(self._last, self._engine.answers)
-            self._delivery.resume(self._last, self._engine.answers, self._options.resend)
+            self._delivery.resume(self._engine.answers, self._options.resend)
 
     async def _reopened(self) -> bool:
         """Whether a server that had ended the campaign offers a round after all."""
@@ -99,9 +105,12 @@ class Campaign:
                 log.warning("cannot ask whether the ended campaign goes on", cause=str(fault))
                 await self._brake.sleep(backoff(self._backoff, attempt - 1))
                 continue
-            if round and (refusal := out_of_step(round.number, self._last, self._options)):
+            if round is None:
+                return False
+            number = numbered(round, self._journal, self._options).number
+            if refusal := out_of_step(number, self._delivery.ledger, self._options):
                 raise InputError(f"{self._journal.path} holds a finished campaign, and {refusal}")
-            return round is not None
+            return True
         return False
 
     async def _play_rounds(self) -> Exit:
@@ -110,55 +119,54 @@ class Campaign:
             self._checkpoint("polled")
             if round.number != self._last:
                 if self._last is not None:
-                    self._delivery.settle()
+                    self._delivery.settle(round.number)
                 if played == self._options.max_rounds:
                     return Exit.STOPPED
                 await self._answer(round)
                 played += 1
             await self._delivery.proceed()
-        if self._delivery.untried:
+        ledger = self._delivery.ledger
+        if ledger.untried:
             log.warning("the server ended the campaign with answers unsent", round=self._last)
+        end = self._ending.expected_rounds(self._first) - rounds_played(self._first, -1)
+        self._monitor.misfiled(ledger.misfiled(following=end))
         return Exit.FINISHED
 
     async def _current_round(self) -> Round | None:
         """The last round or the one after it; None once the campaign has surely ended."""
-        empties = oddities = 0
-        while True:
-            round = await self._poller.poll()
-            if round is None:
-                empties += 1
-                if self._last is not None and empties >= self._empties_to_end(self._last):
-                    return None
-                if self._last is None and empties == 1:
-                    self._monitor.doing = "waiting for the server to open the campaign"
-                    log.info(self._monitor.doing)
-            elif refusal := out_of_step(round.number, self._last, self._options):
-                oddities += 1
-                if oddities == ODD_ROUNDS_TO_REFUSE:
-                    raise InputError(refusal)
-            else:
-                return round
-            await self._brake.sleep(backoff(self._backoff, empties + oddities - 2))
+        while (round := await self._poller.current_round(self._delivery.ledger)) is None:
+            if self._last is None:
+                await self._wait_for_opening()
+            elif await self._ending.is_sure(self._first, self._delivery.ledger):
+                return None
+        self._ending.goes_on()
+        return round
 
-    def _empties_to_end(self, last: int) -> int:
-        if self._delivery.confirmed and last + 1 == self._client.announced_rounds:
-            return 1
-        return EMPTIES_TO_END_EARLY if self._delivery.untried else EMPTIES_TO_END
+    async def _wait_for_opening(self) -> None:
+        if not self._askings_to_open:
+            self._monitor.doing = "waiting for the server to open the campaign"
+            log.info(self._monitor.doing)
+        self._askings_to_open += 1
+        await self._brake.sleep(backoff(self._backoff, self._askings_to_open - 2))
 
     async def _answer(self, round: Round) -> None:
         received_at = time.time()
         outcome = await self._decide(round)
         self._checkpoint("decided")
-        facts: dict[str, Any] = {"expected_rounds": self._client.expected_rounds}
+        ledger, tries = self._delivery.upcoming(round.number)
+        facts = ledger.facts
         if self._last is None:
+            self._first = round.number
             facts["entry"] = self._entry.facts(self._journal.path, self._client.settings)
-        tries = self._delivery.first_tries
-        self._journal.commit_round(round.number, outcome, received_at, facts, tries)
+        facts["expected_rounds"] = expected = self._ending.expected_rounds(self._first)
+        self._journal.commit_round(round.number, outcome, received_at, facts, tries, round.oddities)
         self._checkpoint("committed")
         self._engine.adopt(outcome)
         self._last = round.number
-        self._delivery.begin(round.number, outcome.answers)
-        self._monitor.committed(round.number, outcome, self._client.expected_rounds)
+        self._delivery.begin(ledger, outcome.answers)
+        if round.oddities:
+            log.warning("played with odd items", round=round.number, items=some(round.oddities))
+        self._monitor.committed(round.number, outcome, expected)
 
     async def _decide(self, round: Round) -> Outcome:
         """Keep trying a stage that fails widely: the server will wait, and answers are final."""

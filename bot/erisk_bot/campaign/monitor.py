@@ -1,18 +1,22 @@
-"""Telling the team how it goes: the progress bar, the log and alarms."""
+"""Telling the team how it goes: the progress bar, the log, alarms and the webhook."""
 
 import asyncio
 import threading
 import time
 from datetime import timedelta
 
+import httpx
 import structlog
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 from tqdm import tqdm
 
 from erisk_bot import logs
-from erisk_bot.campaign.webhook import notify
 from erisk_bot.journal.writer import Journal
+from erisk_bot.protocol.http import client_options
 from erisk_bot.settings import Settings
+from erisk_runs import InputError
 from erisk_runs.engine import Outcome
+from erisk_runs.errors import some
 
 LOG_EVERY_SECONDS = 30
 FAILURES_TO_ALARM = 5
@@ -50,6 +54,22 @@ class Monitor:
         log.warning("retrying", what=what, cause=cause, round=self.round, wait=round(wait, 2))
         self.journal.note("retry", self.round, what=what, cause=logs.redact(cause))
 
+    def misfiled(self, answers: list[tuple[int, int]]) -> None:
+        """Record each round and run for which the server may hold a stale answer."""
+        if not answers:
+            self.clear("misfiled")
+            return
+        known = {(event["round"], event["run"]) for event in self.journal.events("misfiled")}
+        for number, run in (answer for answer in answers if answer not in known):
+            log.warning("an answer may be misfiled", round=number, run=run)
+            self.journal.note("misfiled", number, run=run)
+        places = some(f"run {run} in round {number}" for number, run in answers)
+        self.alarm(
+            "misfiled",
+            f"after a resend, the server may hold an earlier round's answer for {places}. "
+            "The bot puts the runs back in step by itself",
+        )
+
     def alarm(self, topic: str, message: str) -> None:
         if topic not in self._alarms:
             self._alarms[topic] = message = logs.redact(message)
@@ -77,3 +97,24 @@ class Monitor:
         self._bar.close()
         for sender in self._notifying:
             sender.join()
+
+
+def notify(settings: Settings, event: str, message: str) -> None:
+    """POST to the team's webhook. Slack and Mattermost read `text`, and Discord `content`."""
+    if not settings.notify_url:
+        return
+    url, text = settings.notify_url.get_secret_value(), logs.redact(f"erisk-bot {event}: {message}")
+    logs.hide(url)
+    retrying = Retrying(
+        retry=retry_if_exception_type(httpx.HTTPError),
+        stop=stop_after_attempt(3),
+        wait=wait_fixed(settings.backoff_seconds),
+        reraise=True,
+    )
+    try:
+        with httpx.Client(timeout=5, **client_options(url)) as http:
+            body = {"event": event, "text": text, "content": text}
+            retrying(lambda: http.post(url, json=body).raise_for_status())
+    except Exception as error:  # whatever it is, the campaign's outcome stands
+        cause = str(error) if isinstance(error, InputError) else type(error).__name__
+        log.warning("the notification was not delivered", cause=cause)

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -57,6 +58,12 @@ class Brake:
     async def sleep(self, seconds: float) -> None:
         self.check()
         await asyncio.sleep(seconds)
+
+    def block(self, seconds: float) -> None:
+        """Sleep outside the event loop, until the brake is pulled at the latest."""
+        until = time.monotonic() + seconds
+        while not self.pulled and (left := until - time.monotonic()) > 0:
+            time.sleep(min(left, 0.05))
 
     def _cancel(self) -> None:
         if self._held:

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from erisk_bot.campaign.guards import admit, out_of_step
+from erisk_bot.campaign.guards import admit, numbered, out_of_step, with_feed_of
+from erisk_bot.campaign.ledger import Ledger
 from erisk_bot.campaign.options import Options
 from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.journal.lock import in_use
@@ -23,6 +24,7 @@ from erisk_bot.settings import Settings
 from erisk_runs import InputError
 from erisk_runs.checks import check_runs
 from erisk_runs.engine import Engine
+from erisk_runs.errors import some
 from erisk_runs.recovery import StageFailure
 
 Finding = tuple[str, str]
@@ -32,10 +34,12 @@ def preflight(
     settings: Settings, path: Path, runs: RunsSource, models: Path | None, options: Options
 ) -> Iterator[Finding]:
     """Yields what it finds as it goes, and raises at the first thing that would stop `run`."""
-    yield "settings", f"{settings.runs} runs on the {settings.feed} feed of {settings.url}"
     with ExitStack() as stack:
         begun = path.is_file() and path.stat().st_size
         journal = stack.enter_context(JournalReader.open(path)) if begun else None
+        settings = with_feed_of(journal, settings)
+        client = Client(settings)
+        yield "settings", f"{settings.runs} runs on the {settings.feed} feed of {settings.url}"
         last = journal.last_round() if journal else None
         busy = ", and a bot is using it" if begun and in_use(path) else ""
         yield "journal", f"{path} " + ("is new" if last is None else f"is at round {last}") + busy
@@ -43,18 +47,22 @@ def preflight(
         stack.enter_context(closing(entry.runs))
         engine = entry.engine(journal) if journal else Engine(entry.runs)
 
-        round, seconds, expected = asyncio.run(_first_round(settings))
+        round, seconds = asyncio.run(_first_round(client))
         if round is None:
             yield "server", "it takes the token but has no round: not open yet, or over"
             yield check_strategy(entry)
             yield _disk(path, 0)
             return
-        if refusal := out_of_step(round.number, last, options):
+        round = numbered(round, journal, options)
+        ledger = Ledger.read(journal, settings.runs) if journal else Ledger.new(-1, settings.runs)
+        if refusal := out_of_step(round.number, ledger, options):
             raise InputError(refusal)
         yield (
             "server",
             f"round {round.number}, {len(round.writings):,} writings, in {seconds:.2f} s",
         )
+        if round.oddities:
+            yield "odd", some(round.oddities)
 
         began = time.perf_counter()
         try:
@@ -68,6 +76,7 @@ def preflight(
             yield "skipped", f"{skip.nick}, by {skip.stage}: {skip.cause}"
         yield check_strategy(entry)
 
+        expected = client.announced_end or settings.expected_rounds or settings.usual_rounds
         left = max(expected - round.number, 1)
         size = len(wire.write_round(round, settings.feed)) + outcome.answers.scores.nbytes
         yield _disk(path, size, left)
@@ -81,12 +90,12 @@ def check_strategy(entry: Entry) -> Finding:
     return "runs", f"{', '.join(run.name for run in entry.runs.runs)} pass the common checks"
 
 
-async def _first_round(settings: Settings) -> tuple[wire.Round | None, float, int]:
-    client, began = Client(settings), time.perf_counter()
+async def _first_round(client: Client) -> tuple[wire.Round | None, float]:
+    began = time.perf_counter()
     try:
-        return await client.get_round(), time.perf_counter() - began, client.expected_rounds
+        return await client.get_round(), time.perf_counter() - began
     except Fault as fault:
-        raise InputError(fault.explained(settings.url)) from None
+        raise InputError(fault.explained(client.settings.url)) from None
     finally:
         await client.close()
 

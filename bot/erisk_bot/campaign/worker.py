@@ -5,11 +5,10 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from erisk_runs.parallel import dismiss_openmp_threads
 
-T = TypeVar("T")
 NAME = "erisk-bot runs"
 
 

@@ -26,8 +26,11 @@ def locked(journal: Path) -> Iterator[None]:
 
 
 def in_use(journal: Path) -> bool:
+    lock = _lock(journal)
+    if not Path(lock.lock_file).exists():  # trying it would make one
+        return False
     try:
-        with _lock(journal).acquire(timeout=0):
+        with lock.acquire(timeout=0):
             return False
     except Timeout:
         return True

@@ -16,12 +16,14 @@ from sqlalchemy import Connection, Select, Table, func, select
 
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
+from erisk_bot.journal.files import unpacking
 from erisk_runs import RANKS_AT, InputError, Thread, User, Writing
 from erisk_runs.engine import Answers
 from erisk_runs.evaluation import Record
-from erisk_runs.stage import State
+from erisk_runs.stage import Bools, Floats, State
 
 PAGE = 20  # rounds to a query; on a network folder a long read would hold the bot's commit up
+ENTRY_KEYS = {"runs", "models", "file", "description", "fingerprints", "libraries", "server"}
 _THREAD = TypeAdapter(Thread)
 
 
@@ -38,14 +40,21 @@ class JournalReader:
 
     def fact(self, name: str) -> Any:
         rows = self._rows(select(schema.facts.c.value).where(schema.facts.c.name == name))
-        return orjson.loads(rows[0].value) if rows else None
+        return self._json(rows[0].value) if rows else None
 
     @property
     def entry(self) -> dict[str, Any]:
         """Who played what: see `erisk_bot.entry`."""
         if self.last_round() is None:
             raise InputError(f"{self.path} holds no round yet")
-        return dict(self.fact("entry"))
+        with unpacking(self.path):
+            entry = dict(self.fact("entry"))
+            _require(entry.keys() >= ENTRY_KEYS)
+        return entry
+
+    def first_round(self) -> int | None:
+        first: int | None = self._rows(select(func.min(schema.rounds.c.number)))[0][0]
+        return first
 
     def last_round(self) -> int | None:
         last: int | None = self._rows(select(func.max(schema.rounds.c.number)))[0][0]
@@ -58,7 +67,7 @@ class JournalReader:
     def events(self, *kinds: str) -> list[dict[str, Any]]:
         query = select(schema.events).where(schema.events.c.kind.in_(kinds))
         return [
-            {"at": row.at, "kind": row.kind, "round": row.round, **orjson.loads(row.detail)}
+            {"at": row.at, "kind": row.kind, "round": row.round, **self._object(row.detail)}
             for row in self._rows(query.order_by(schema.events.c.id))
         ]
 
@@ -68,27 +77,32 @@ class JournalReader:
 
     def nicks(self) -> list[str]:
         query = select(schema.users.c.nick).order_by(schema.users.c.place)
-        return [row.nick for row in self._rows(query)]
+        nicks = [row.nick for row in self._rows(query)]
+        with unpacking(self.path):
+            _require(all(isinstance(nick, str) for nick in nicks))
+        return nicks
 
     def states(self) -> dict[str, dict[str, State]]:
-        resting = {row.nick: orjson.loads(row.state) for row in self._rows(select(schema.users))}
+        resting = {row.nick: self._object(row.state) for row in self._rows(select(schema.users))}
         return resting | self._active_states()
 
     def answers(self, since: int | None = None) -> Iterator[tuple[int, Answers]]:
         """Each round's number and answers."""
-        nicks: list[str] = []
+        # A bot may be adding rounds, so the users are counted before the rounds are listed.
+        known, numbers = len(self.nicks()), self._numbers(since)
+        if not numbers:
+            return
+        runs, nicks = len(self.entry["runs"]), list[str]()
         query = select(schema.answers).order_by(schema.answers.c.round, schema.answers.c.run)
-        for number, group in groupby(self._paged(query, schema.answers, since), lambda r: r.round):
-            rows = list(group)
-            packed: list[bytes] = []
-            for row in rows:
-                packed.append(row.scores or packed[-1])
-            scores = np.stack([np.frombuffer(run, "<f8") for run in packed])
-            bits = np.stack([np.frombuffer(row.decisions, np.uint8) for row in rows])
-            count = scores.shape[1]
-            if count != len(nicks):
-                nicks = self.nicks()[:count]
-            yield number, Answers(nicks, np.unpackbits(bits, 1, count).astype(bool), scores)
+        rounds = groupby(self._paged(query, schema.answers, numbers), lambda row: row.round)
+        with unpacking(self.path):
+            for number, (_, rows) in zip(numbers, rounds, strict=True):
+                decisions, scores = _unpacked(list(rows))
+                if (count := scores.shape[1]) > len(nicks):
+                    nicks = self.nicks()[:count]
+                _require(scores.shape == (runs, len(nicks)))
+                _require(number != numbers[-1] or count >= known)
+                yield number, Answers(nicks, decisions, scores)
 
     def record(self, ranks_at: Sequence[int] = RANKS_AT) -> Record:
         record = Record(self.entry["runs"], ranks_at)
@@ -101,9 +115,13 @@ class JournalReader:
         table = schema.writings
         query = select(table).order_by(table.c.round, table.c.nick)
         query = query if nick is None else query.where(table.c.nick == nick)
-        for number, author, date, title, text, thread in self._paged(query, table, since):
-            date, thread = date and datetime.fromisoformat(date), thread and _thread(thread)
-            yield Writing(author, number, date, title, text, thread)
+        with unpacking(self.path):
+            rows = self._paged(query, table, self._numbers(since))
+            for number, author, date, title, text, thread in rows:
+                _require(type(author) is type(title) is type(text) is str)
+                date = date and datetime.fromisoformat(date)
+                thread = None if thread is None else _THREAD.validate_json(thread)
+                yield Writing(author, number, date, title, text, thread)
 
     def users(self) -> list[User]:
         histories: dict[str, list[Writing]] = defaultdict(list)
@@ -115,12 +133,22 @@ class JournalReader:
 
     def _active_states(self) -> dict[str, dict[str, State]]:
         rows = self._rows(select(schema.active.c.states))
-        return orjson.loads(rows[0].states) if rows else {}
+        return self._object(rows[0].states) if rows else {}
 
-    def _paged(self, query: Select[Any], table: Table, since: int | None) -> Iterator[Any]:
+    def _json(self, packed: bytes | str) -> Any:
+        with unpacking(self.path):
+            return orjson.loads(packed)
+
+    def _object(self, packed: bytes | str) -> dict[str, Any]:
+        with unpacking(self.path):
+            return {**orjson.loads(packed)}
+
+    def _numbers(self, since: int | None) -> list[int]:
         played = select(schema.rounds.c.number).order_by(schema.rounds.c.number)
         played = played if since is None else played.where(schema.rounds.c.number >= since)
-        numbers = [row.number for row in self._rows(played)]
+        return [row.number for row in self._rows(played)]
+
+    def _paged(self, query: Select[Any], table: Table, numbers: list[int]) -> Iterator[Any]:
         for page in batched(numbers, PAGE, strict=False):
             yield from self._rows(query.where(table.c.round.between(page[0], page[-1])))
 
@@ -131,5 +159,18 @@ class JournalReader:
             self._connection.rollback()
 
 
-def _thread(packed: bytes) -> Thread:
-    return _THREAD.validate_json(packed)
+def _unpacked(rows: list[Any]) -> tuple[Bools, Floats]:
+    """The decisions and scores of one round's rows."""
+    packed: list[bytes] = []
+    for row in rows:
+        packed.append(row.scores or packed[-1])
+    scores = np.stack([np.frombuffer(run, "<f8") for run in packed])
+    bits = np.stack([np.frombuffer(row.decisions, np.uint8) for row in rows])
+    _require(bits.shape[1] == (scores.shape[1] + 7) // 8 and bool(np.isfinite(scores).all()))
+    return np.unpackbits(bits, 1, scores.shape[1]).astype(bool), scores
+
+
+def _require(sound: bool) -> None:
+    """For use inside `unpacking`."""
+    if not sound:
+        raise ValueError

@@ -3,29 +3,28 @@
 import json
 import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from erisk_bot.journal.files import REVISION, require_existing, require_known
+from erisk_bot.journal.files import read_only, unpacking
 from erisk_bot.journal.lock import in_use
-from erisk_runs import InputError
 
 RECENT_ROUNDS = 50
 SKIPPED = """SELECT count(*) FROM (
     SELECT DISTINCT round, json_extract(detail, '$.nick') FROM events WHERE kind = 'skip'
 )"""
+MISFILED = "SELECT round, json_extract(detail, '$.run') FROM events WHERE kind = 'misfiled'"
 
 
 def read_status(path: Path) -> dict[str, Any]:
-    require_existing(path)
-    try:
-        with closing(sqlite3.connect(path, timeout=30)) as db:
-            db.execute("BEGIN")
-            require_known(path, db.execute(REVISION).fetchone()[0])
-            return _status(db, in_use(path))
-    except sqlite3.Error as error:
-        raise InputError(f"cannot read {path} as a journal: {error}") from None
+    with read_only(path, busy_seconds=30) as db, unpacking(path):
+        db.execute("BEGIN")
+        return _status(db, in_use(path))
+
+
+def rounds_played(first: int, last: int) -> int:
+    """From a journal's first and last numbers. Servers count from 0 or from 1."""
+    return last + (first != 1)
 
 
 def _status(db: sqlite3.Connection, running: bool) -> dict[str, Any]:
@@ -51,11 +50,15 @@ def _status(db: sqlite3.Connection, running: bool) -> dict[str, Any]:
     # Time that the bot spent stopped says nothing of its pace.
     paced = [row for row in recent if row[1] >= started] or recent
     pace = (paced[0][2] - paced[-1][1]) / len(paced) if paced else None
-    left = max(facts.get("expected_rounds", 0) - 1 - (last or 0), 0)
+    (first,) = db.execute("SELECT min(number) FROM rounds").fetchone()
+    played = 0 if last is None else rounds_played(first, last)
+    left = max(facts.get("expected_rounds", 0) - played, 0)
+    misfiled = db.execute(MISFILED).fetchall()
     return {
         "state": state,
         "healthy": state in {"finished", "running"},
         "round": last,
+        "rounds_played": played,
         "expected_rounds": facts.get("expected_rounds"),
         "rounds_per_minute": 60 / pace if pace else None,
         "seconds_left": 0 if finished else pace and left * pace,
@@ -65,6 +68,8 @@ def _status(db: sqlite3.Connection, running: bool) -> dict[str, Any]:
         "held_answers": [] if finished else [n for r, n in enumerate(names) if r not in done],
         "retries": events.get("retry", 0),
         "resends": events.get("resend", 0),
+        "maybe_misfiled": [f"{names[run]} in round {number}" for number, run in misfiled],
+        "odd_items": events.get("odd", 0),
         "skipped_writings": db.execute(SKIPPED).fetchone()[0],
         "alarms": [] if finished else alarms,
     }

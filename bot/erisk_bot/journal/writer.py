@@ -15,6 +15,7 @@ import orjson
 from sqlalchemy import Connection, Table, insert
 from sqlalchemy.dialects import sqlite
 
+from erisk_bot import logs
 from erisk_bot.journal import files, schema
 from erisk_bot.journal.database import connect
 from erisk_bot.journal.lock import locked
@@ -65,6 +66,7 @@ class Journal(JournalReader):
         received_at: float,
         facts: Mapping[str, Any] = {},
         tries: Sequence[int] = (),
+        oddities: Sequence[str] = (),
     ) -> None:
         """Store a round's writings, the users' new states and all the answers, or nothing.
 
@@ -78,6 +80,7 @@ class Journal(JournalReader):
         if len(packed) > LARGEST_ROW:
             resting, active, packed = resting | active, {}, b"{}"
         marks = _delivery_rows(number, tries, [False] * len(tries))
+        skips = [skip._replace(cause=logs.redact(skip.cause)) for skip in outcome.skips]
         self._write(
             (schema.rounds, [(number, len(outcome.writings), received_at, now)]),
             (schema.writings, _writing_rows(number, outcome.writings)),
@@ -85,7 +88,8 @@ class Journal(JournalReader):
             (schema.active, [(0, packed)]),
             (schema.answers, _answer_rows(number, outcome.answers)),
             (schema.deliveries, marks),
-            (schema.events, [_event_row("skip", number, s._asdict()) for s in outcome.skips]),
+            (schema.events, [_event_row("skip", number, s._asdict()) for s in skips]),
+            (schema.events, [_event_row("odd", number, {"cause": cause}) for cause in oddities]),
             (schema.facts, _fact_rows(facts)),
         )
         self._places, self._active, self._marks = places, active, marks
@@ -97,10 +101,13 @@ class Journal(JournalReader):
         self._write((schema.users, added), (schema.answers, _answer_rows(number, answers)))
         self._places = places
 
-    def mark_deliveries(self, number: int, tries: Sequence[int], done: Sequence[bool]) -> None:
+    def mark_deliveries(
+        self, number: int, tries: Sequence[int], done: Sequence[bool], facts: Mapping[str, Any]
+    ) -> None:
         """How often each run's answer was tried, and whether the server took it."""
         marks = _delivery_rows(number, tries, done)
-        self._write((schema.deliveries, [row for row in marks if row not in self._marks]))
+        changed = [row for row in marks if row not in self._marks]
+        self._write((schema.deliveries, changed), (schema.facts, _fact_rows(facts)))
         self._marks = marks
 
     def set_facts(self, **facts: Any) -> None:

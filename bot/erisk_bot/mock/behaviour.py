@@ -40,7 +40,12 @@ class Mishap(StrEnum):
     HTML = "html"  # a proxy's page that quotes the URL, before or after storing
     EMPTY = "empty"  # `200 []` to a POST, with nothing stored, or a stray `[]` to a GET
     OUTAGE = "outage"  # 503 to everything for a while
-    LATE_STORE = "late-store"  # stored long after it arrived, which no client can make safe
+    GATEWAY_TIMEOUT = "gateway-timeout"  # 504 at once, and stored a while later
+    EMPTY_SPELL = "empty-spell"  # `[]` to every GET for a while
+    STALE = "stale"  # the round before to every GET for a while, as from a cache
+    RENAMED = "renamed"  # the texts under another key for a while
+    ODD_ITEM = "odd-item"  # for the rest of the round: no nick, no number or a second writing
+    LATE_STORE = "late-store"  # 504, and stored only when the run comes again, which is too late
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Behaviour:
     mishaps: tuple[Mishap, ...] = tuple(m for m in Mishap if m is not Mishap.LATE_STORE)
     lag_seconds: float = 0.5
     slow_seconds: float = 2
-    outage_seconds: float = 20
+    busy_seconds: float = 2  # behind a gateway that has timed out
+    outage_seconds: float = 20  # and the other spells
     retry_after_seconds: int = 1
     seed: int = 0

@@ -30,6 +30,7 @@ class MockCampaign:
         self._answers: dict[int, bytes] = {}
         self._early: dict[int, bytes] = {}  # duplicates that count for the next round
         self._complete_at: float | None = None
+        self._round = wire.Round(self.number, [])
         self._open_round()
 
     @property
@@ -39,6 +40,9 @@ class MockCampaign:
     def get(self, feed: Feed) -> bytes:
         self._advance_if_due(on_get=True)
         return wire.write_round(self._round, feed)
+
+    def get_stale(self, feed: Feed) -> bytes:
+        return wire.write_round(self._before if self._before.writings else self._round, feed)
 
     def post(self, run: int, body: bytes) -> tuple[int, bytes]:
         """The status and body of the reply."""
@@ -82,7 +86,7 @@ class MockCampaign:
     def _open_round(self) -> None:
         self._starts = [(u, s) for u, s in self._starts if self.number < s + len(u.writings)]
         writings = [u.writings[self.number - s] for u, s in self._starts if s <= self.number]
-        self._round = wire.Round(self.number, writings)
+        self._before, self._round = self._round, wire.Round(self.number, writings)
         self._known.update(writing.nick for writing in writings)
         early, self._early, self._answers, self._complete_at = self._early, {}, {}, None
         for run, body in early.items() if writings else ():

@@ -46,7 +46,8 @@ class MockServer:
             Route("/get{feed}/{token:path}", self._get),
             Route("/submit/{token:path}/{run:int}", self._submit, methods=["POST"]),
         ]
-        self.faults = Faults(Router(routes, redirect_slashes=False), self.behaviour)
+        router = Router(routes, redirect_slashes=False)
+        self.faults = Faults(router, self.behaviour, lambda: self.campaign.number)
         self._socket = port if isinstance(port, socket.socket) else listen(port)
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
         config = uvicorn.Config(
@@ -76,7 +77,8 @@ class MockServer:
             return _json(404, b'{"error": "no such feed"}')
         if refusal := self._refusal(request):
             return refusal
-        return _json(200, self.campaign.get(feed), {ROUNDS_HEADER: str(self.campaign.end)})
+        body = self.faults.garbled(self.campaign, feed)
+        return _json(200, body, {ROUNDS_HEADER: str(self.campaign.end)})
 
     async def _submit(self, request: Request) -> Response:
         body = await request.body()

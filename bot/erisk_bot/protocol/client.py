@@ -6,7 +6,7 @@ from urllib.parse import quote
 from erisk_bot import logs
 from erisk_bot.protocol import wire
 from erisk_bot.protocol.http import Fault, Http
-from erisk_bot.settings import USUAL_ROUNDS, Settings
+from erisk_bot.settings import Settings
 
 
 class Client:
@@ -14,15 +14,10 @@ class Client:
         token = settings.token.get_secret_value()
         logs.hide(token)
         self.settings = settings
-        self.announced_rounds: int | None = None
+        self.announced_end: int | None = None
         self._token = quote(token, safe="+=")
         self._get_seconds = settings.get_seconds
         self._http = Http(settings.url)
-
-    @property
-    def expected_rounds(self) -> int:
-        known = self.settings.expected_rounds or self.announced_rounds
-        return known or USUAL_ROUNDS[self.settings.feed]
 
     async def close(self) -> None:
         await self._http.close()
@@ -35,7 +30,8 @@ class Client:
             self._take_hint(reply.headers.get(wire.ROUNDS_HEADER, ""))
             return wire.read_round(reply.body, feed)
         except wire.Malformed as error:
-            raise Fault(str(error), advice="check ERISK_URL and ERISK_FEED") from None
+            advice = "check ERISK_URL and ERISK_FEED, or ask the organisers"
+            raise Fault(str(error), advice=advice) from None
         finally:
             if time.monotonic() - began > self._get_seconds / 2:
                 longest = max(self.settings.post_seconds, self.settings.get_seconds)
@@ -58,4 +54,4 @@ class Client:
 
     def _take_hint(self, rounds: str) -> None:
         if rounds.isdecimal() and len(rounds) < 9:
-            self.announced_rounds = int(rounds)
+            self.announced_end = int(rounds)

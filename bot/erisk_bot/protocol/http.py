@@ -92,11 +92,9 @@ class Http:
             async with deadline:
                 return await _read(await self._client.send(request, stream=True))
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            if sent:
-                raise _unanswered(error, seconds) from None
-            await self.close()  # the pool keeps a tunnel that broke as it opened, until it is full
+            await self.close()  # httpx's pool would keep a tunnel that broke as it opened
             self._client = self._new_client()
-            raise _unsent(error, self._route) from None
+            raise (_unanswered(error, seconds) if sent else _unsent(error, self._route)) from None
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -1,93 +1,88 @@
 """The server's JSON, to and from our own types."""
 
 import json
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 import numpy as np
 import orjson
-from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from erisk_bot.corpus.dates import parse_date
+from erisk_bot.protocol import nicks
 from erisk_bot.settings import Feed
 from erisk_runs import InputError, Message, Thread, Writing
 from erisk_runs.engine import Answers
+from erisk_runs.errors import some
 from erisk_runs.writing import tidy
 
-ROUNDS_HEADER = "x-erisk-rounds"  # our mock announces its length; no real server does
+ROUNDS_HEADER = "x-erisk-rounds"  # the number after the last round; only our mock announces it
+KEYS = {"writings": ("nick", "content"), "discussions": ("targetSubject", "body")}
+UNKNOWN = -1  # the number of a round whose items do not tell it
+FEW_COMMENTS = 3  # so many may all lack a body by chance
+
+Item = dict[str, Any]
 
 
 class Malformed(Exception):
-    """A body that is not what the protocol says. The message quotes none of it."""
+    """A body that is not what the protocol says. The message quotes none of its values."""
 
 
 @dataclass(frozen=True)
 class Round:
     number: int
     writings: list[Writing]
+    oddities: tuple[str, ...] = ()  # one for each item that was mended or left out
 
-
-class _Post(TypedDict):
-    nick: str
-    number: int
-    title: NotRequired[Any]
-    content: NotRequired[Any]
-    date: NotRequired[Any]
-
-
-class _Comment(TypedDict, total=False):
-    commentId: Any
-    author: Any
-    date: Any
-    body: Any
-    parent: Any
-
-
-class _Discussion(TypedDict):
-    targetSubject: str
-    number: int
-    submissionId: NotRequired[Any]
-    author: NotRequired[Any]
-    date: NotRequired[Any]
-    title: NotRequired[Any]
-    body: NotRequired[Any]
-    comments: NotRequired[list[_Comment] | None]
-
-
-_POSTS = TypeAdapter(list[_Post], config=ConfigDict(coerce_numbers_to_str=True))
-_DISCUSSIONS = TypeAdapter(list[_Discussion], config=ConfigDict(coerce_numbers_to_str=True))
+    def renumbered(self, number: int) -> Round:
+        return Round(number, [replace(w, number=number) for w in self.writings], self.oddities)
 
 
 def parse(body: bytes) -> Any:
     """The standard parser, since faster ones refuse a text that was cut inside an emoji."""
     try:
-        return json.loads(body.decode("utf-8-sig", errors="replace"))
+        text = body.decode("utf-8-sig", errors="surrogatepass")
+    except UnicodeDecodeError:
+        text = body.decode("utf-8-sig", errors="replace")
+    try:
+        return json.loads(text)
     except ValueError, RecursionError:
         raise Malformed("a reply that is not JSON") from None
 
 
 def read_round(body: bytes, feed: Feed) -> Round | None:
-    """A round, or None for `[]`."""
-    try:
-        if feed == "writings":
-            writings = [_from_post(post) for post in _POSTS.validate_python(parse(body))]
-        else:
-            writings = [_from_discussion(d) for d in _DISCUSSIONS.validate_python(parse(body))]
-    except ValidationError as error:
-        problem = error.errors()[0]
-        steps = (f"item {s + 1}" if isinstance(s, int) else f"'{s}'" for s in problem["loc"])
-        cause = ": ".join([*steps, problem["msg"]])
-        raise Malformed(f"JSON that is no round of {feed} ({cause})") from None
-    if not writings:
+    """A round, or None for `[]`. An odd item costs no more than itself."""
+    items = parse(body)
+    if not isinstance(items, list):
+        raise Malformed(f"JSON that is no list of {feed}")
+    if not items:
         return None
-    by_nick = {writing.nick: writing for writing in writings}
-    if len(by_nick) < len(writings) and any(by_nick[w.nick] != w for w in writings):
-        raise Malformed("a round with two different writings of one user")
-    if len({writing.number for writing in writings}) > 1:
-        raise Malformed("a round whose writings have different numbers")
-    return Round(writings[0].number, list(by_nick.values()))
+    nick_key, _ = KEYS[feed]
+    items = [item if isinstance(item, dict) else {} for item in items]
+    users = [_nick(item.get(nick_key)) for item in items]
+    numbers = [_number(item.get("number")) for item in items]
+    if missing := _missing_field(items, users, numbers, feed):
+        raise Malformed(f"a changed format: {missing}")
+    number = _most_given(numbers)
+    to_writing = _from_post if feed == "writings" else _from_discussion
+    writings: dict[str, Writing] = {}
+    oddities: dict[int, str] = {}
+    # Of a user's two writings, the one with the round's number counts.
+    for place in sorted(range(len(items)), key=lambda place: numbers[place] != number):
+        if (nick := users[place]) is None:
+            oddities[place] = f"has no '{nick_key}'"
+            continue
+        writing = to_writing(items[place], nick, number)
+        if (first := writings.setdefault(nick, writing)) is not writing and first != writing:
+            oddities[place] = f"is a second writing of {nick}"
+        elif numbers[place] != number or number == UNKNOWN:
+            oddities[place] = "has no 'number', or not that of the others"
+        elif writing.thread and len(writing.thread.messages) <= _comment_count(items[place]):
+            oddities[place] = "has a comment that cannot be read"
+    causes = tuple(f"item {place + 1} {oddities[place]}" for place in sorted(oddities))
+    return Round(number, list(writings.values()), causes)
 
 
 def write_round(round: Round, feed: Feed) -> bytes:
@@ -115,7 +110,7 @@ class AnswerWriter:
         """The answer's parts, with every other one left for a score."""
         if newcomers := answers.nicks[len(self._heads) :]:
             head = b'},{"nick":%b,"decision":%d,"score":'
-            heads = [[head % (orjson.dumps(nick), d) for d in (0, 1)] for nick in newcomers]
+            heads = [[head % (_spelt_nick(nick), d) for d in (0, 1)] for nick in newcomers]
             self._heads = np.vstack([self._heads, np.array(heads, dtype=object)])
         parts = [b"}]"] * (2 * len(answers.nicks) + 1)
         parts[:-1:2] = np.where(answers.decisions[run], self._heads[:, 1], self._heads[:, 0])
@@ -123,29 +118,83 @@ class AnswerWriter:
         return parts
 
 
+def _spelt_nick(nick: str) -> bytes:
+    given = nicks.servers(nick)
+    return orjson.dumps(nick) if given == nick else json.dumps(given).encode()
+
+
 @lru_cache(1)  # runs that share a scorer often share their scores
 def _spelt_scores(packed: bytes) -> list[bytes]:
     return orjson.dumps(np.frombuffer(packed), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
 
 
-def _from_post(post: _Post) -> Writing:
+def _missing_field(
+    items: list[Item], users: list[str | None], numbers: list[int], feed: Feed
+) -> str | None:
+    """What a whole round lacks, and which fields came. A lone item may just be odd."""
+    nick_key, text_key = KEYS[feed]
+    comments = [c for item in items for c in _comments(item)] if feed == "discussions" else []
+    what, given, key = "item", items, text_key
+    if any(text_key in item for item in items):
+        if len(items) > 1 and all(user is None for user in users):
+            key = nick_key
+        elif len(items) > 1 and max(numbers) == UNKNOWN:
+            key = "number"
+        elif len(comments) > FEW_COMMENTS and not any(text_key in c for c in comments):
+            what, given = "comment", comments
+        else:
+            return None
+    fields = dict.fromkeys(ascii(name[:30]) for item in given for name in item)
+    return f"no {what} has '{key}', and the fields that came are {some(fields, 20) or 'none'}"
+
+
+def _nick(value: Any) -> str | None:
+    return nicks.ours(str(value)) if type(value) in (str, int, float) else None
+
+
+def _number(value: Any) -> int:
+    if type(value) is not int:
+        digits = str(value).strip().removesuffix(".0")
+        value = int(digits) if digits.isdecimal() and len(digits) < 10 else UNKNOWN
+    return value if 0 <= value < 10**9 else UNKNOWN
+
+
+def _most_given(numbers: list[int]) -> int:
+    counts = Counter(numbers)
+    del counts[UNKNOWN]
+    return next((n for n, count in counts.items() if 2 * count > counts.total()), UNKNOWN)
+
+
+def _comments(item: Item) -> list[Item]:
+    given = item.get("comments")
+    return [c for c in given if isinstance(c, dict)] if isinstance(given, list) else []
+
+
+def _comment_count(item: Item) -> int:
+    """With those that cannot be read."""
+    given = item.get("comments")
+    return len(given) if isinstance(given, list) else int(bool(given))
+
+
+def _from_post(post: Item, nick: str, number: int) -> Writing:
     title, text = _text(post.get("title")), _text(post.get("content"))
-    return Writing(post["nick"], post["number"], _date(post.get("date")), title, text)
+    return Writing(nick, number, _date(post.get("date")), title, text)
 
 
-def _from_discussion(discussion: _Discussion) -> Writing:
-    nick = discussion["targetSubject"]
+def _from_discussion(discussion: Item, nick: str, number: int) -> Writing:
+    target = discussion["targetSubject"]
 
-    def message(item: Any, key: str) -> Message:
+    def message(item: Item, key: str) -> Message:
         author, parent = _text(item.get("author")), _text(item.get("parent")) or None
         date, text = _date(item.get("date")), _text(item.get("body"))
-        return Message(_text(item.get(key)), author, parent, date, text, author == nick)
+        is_target = author == nick or item.get("author") == target
+        return Message(_text(item.get(key)), author, parent, date, text, is_target)
 
-    comments = (message(comment, "commentId") for comment in discussion.get("comments") or ())
+    comments = (message(comment, "commentId") for comment in _comments(discussion))
     thread = Thread(
         _text(discussion.get("title")), (message(discussion, "submissionId"), *comments)
     )
-    return Writing.from_thread(nick, discussion["number"], thread)
+    return Writing.from_thread(nick, number, thread)
 
 
 def _to_post(writing: Writing, number: int) -> dict[str, Any]:

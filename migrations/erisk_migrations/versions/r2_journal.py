@@ -3,7 +3,7 @@
 from alembic import op
 from sqlalchemy import Column, Float, Integer, LargeBinary, Text
 
-revision = "1"
+revision = "2"  # as the first release's journals have it
 down_revision = None
 
 
@@ -18,6 +18,11 @@ def upgrade() -> None:
         Column("place", Integer, primary_key=True),
         Column("nick", Text, nullable=False),
         Column("state", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "active",
+        Column("id", Integer, primary_key=True),
+        Column("states", LargeBinary, nullable=False),
     )
     op.create_table(
         "rounds",
