@@ -11,13 +11,14 @@ import structlog
 
 from tests.simulation import Verdict, at_random, behaviour_for, simulate
 
+COLUMNS = "count", "faults", "crashes", "answers", "resends", "reported", "wrong", "failed"
 PROCESSES_PER_CORE = 4  # a campaign mostly sleeps
 
 
 def play(seed: int) -> Verdict:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     with tempfile.TemporaryDirectory() as folder:
-        behaviour = behaviour_for(seed, hopeless=seed % 25 == 24)
+        behaviour = behaviour_for(seed, hopeless=seed % 7 == 6)
         verdict = simulate(behaviour, Path(folder), at_random(seed), rounds=20)
     if verdict.failures:
         print(f"seed {seed} fails: {verdict.failures}", flush=True)
@@ -31,10 +32,7 @@ def main(campaigns: int = 500, processes: int | None = None) -> int:
     for verdict in every:
         groups.setdefault(verdict.beyond, []).append(verdict)
 
-    print(
-        "| campaigns | count | faults | crashes | answers | resends | reported | wrong | failed |"
-    )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    print(f"| campaigns | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     for case, verdicts in groups.items():
         counts = [
             len(verdicts),

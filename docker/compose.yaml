@@ -49,7 +49,8 @@ services:
     environment:
       ERISK_URL: http://127.0.0.1:8000
       ERISK_TOKEN: rehearsal
-      ERISK_FEED: ${ERISK_FEED:-writings}
+      ERISK_FEED: ${ERISK_FEED:-}
+      ERISK_BACKOFF_SECONDS: "0.05"  # so that each fault costs seconds, not minutes
       ERISK_RUNS: ${ERISK_RUNS:-5}
 
 volumes:

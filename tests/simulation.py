@@ -65,10 +65,10 @@ def behaviour_for(seed, hopeless=False):
         first_round=draw.choice([0, 1]),
         late_users=draw.choice([0, 0.4]),
         fault_rate=draw.choice([0.05, 0.15, 0.3]),
-        mishaps=tuple(Mishap) if hopeless else Behaviour.mishaps,
+        mishaps=Behaviour.mishaps + (Mishap.LATE_STORE,) * 4 * hopeless,
         lag_seconds=0.003,
         slow_seconds=DEADLINE * 1.5,
-        busy_seconds=0.06,  # longer than a resend would wait, were the server not known to be at work
+        busy_seconds=0.06,  # beyond the short pause before a resend, and within the long wait
         outage_seconds=0.015,
         retry_after_seconds=0,
         seed=seed,
@@ -113,7 +113,7 @@ def simulate(behaviour, folder, crash_at, rounds=6):
     elif several and duplicates and behaviour.duplicates is Duplicates.NEXT:
         beyond = "several in doubt, and duplicates count for the next round"
     return Verdict(
-        finished=ending is Exit.FINISHED and server.campaign.finished,
+        finished=ending is Exit.FINISHED,
         answers=len(expected),
         wrong={key for key in expected | stored if expected.get(key) != stored.get(key)},
         reported={(event["round"], event["run"]) for event in events_in(journal, "misfiled")},

@@ -5,14 +5,18 @@ import random
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import orjson
 
+from erisk_bot import api
+from erisk_bot.exits import Exit
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.settings import Settings
-from erisk_runs import Message, Thread, User, Writing
+from erisk_runs import InputError, Message, Thread, User, Writing
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -130,3 +134,22 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.002)
+
+
+@contextmanager
+def playing(runs, settings, **options):
+    with ThreadPoolExecutor() as pool:
+        ending = pool.submit(api.run, runs, settings=settings, max_seconds=120, **options)
+        yield
+        assert ending.result() is Exit.FINISHED
+
+
+def status(fact, before):
+    try:
+        return api.status()[fact]
+    except InputError:  # the journal is not there yet
+        return before
+
+
+def alarms():
+    return " ".join(status("alarms", []))

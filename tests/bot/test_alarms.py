@@ -1,9 +1,5 @@
-import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -14,47 +10,16 @@ from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
 from tests.support import (
     SCORER,
+    alarms,
     answers_in,
     events_in,
+    playing,
     settings_for,
+    status,
     stored_by,
     wait_until,
     write_runs,
 )
-
-
-@contextmanager
-def playing(runs, settings, **options):
-    with ThreadPoolExecutor() as pool:
-        ending = pool.submit(api.run, runs, settings=settings, max_seconds=120, **options)
-        yield
-        assert ending.result() is Exit.FINISHED
-
-
-def status(fact, before):
-    try:
-        return api.status()[fact]
-    except InputError:  # the journal is not there yet
-        return before
-
-
-def alarms():
-    return " ".join(status("alarms", []))
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.url = [], f"http://127.0.0.1:{server.server_port}/hook"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_a_broken_scorer_is_waited_for(users, runs, tmp_path, capsys):

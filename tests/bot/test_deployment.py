@@ -1,12 +1,14 @@
 """What can be checked of the container and the Slurm job without Docker's engine or a cluster."""
 
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 import yaml
 
+from erisk_bot.cli.campaign import seconds
 from erisk_bot.settings import Settings, read_settings
 from tests.support import ROOT, finish, wait_until
 
@@ -35,9 +37,10 @@ def test_the_container_restarts_only_when_that_can_help(script, command, codes):
     assert [finish(process)[0] for process in ended] == codes
 
 
-def test_the_container_waits_for_the_bot_to_reach_a_safe_point(script, tmp_path):
+@pytest.mark.parametrize("path", ["docker/entrypoint.sh", "examples/campaign.sbatch"])
+def test_a_script_waits_for_the_bot_to_reach_a_safe_point(path, script, tmp_path):
     slow = "trap 'sleep 0.2; echo safe; exit 3' TERM; sleep 0.1; touch up; while :; do sleep 0.01; done"  # noqa: E501
-    process = script("docker/entrypoint.sh", "run", erisk_bot=slow)
+    process = script(path, "run", erisk_bot=slow, scontrol="echo $@")
     wait_until((tmp_path / "up").exists)
     process.terminate()
     assert finish(process)[:2] == (3, "safe\n")
@@ -47,6 +50,14 @@ def test_the_container_waits_for_the_bot_to_reach_a_safe_point(script, tmp_path)
 def test_the_slurm_job_requeues_until_the_end_or_a_mistake(script, code, requeues):
     job = script("examples/campaign.sbatch", erisk_bot=f"exit {code}", scontrol="echo $@", sleep="")
     assert finish(job)[1] == "requeue 7\n" * requeues
+
+
+def test_the_slurm_job_asks_for_room_and_outlasts_a_post():
+    job = (ROOT / "examples/campaign.sbatch").read_text()
+    asked = dict(re.findall(r"#SBATCH --([\w-]+)=(\S+)", job))
+    margin = seconds(asked["time"]) - seconds(re.search(r"run --max-time (\S+)", job)[1])
+    assert {"cpus-per-task", "mem"} <= asked.keys()
+    assert margin > Settings.model_fields["post_seconds"].default
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not on PATH")
@@ -73,4 +84,5 @@ def test_the_example_settings_are_a_rehearsals(tmp_path):
     shutil.copy(ROOT / ".env.example", tmp_path / ".env")
     settings = read_settings(Settings)
     assert settings.on_loopback
+    assert not settings.feed_is_set
     assert (settings.runs, settings.notify_url) == (5, None)

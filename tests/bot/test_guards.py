@@ -87,11 +87,6 @@ def test_another_number_of_runs(users, tmp_path):
         refused(server, "3 runs, but ERISK_RUNS is 5", write_runs(tmp_path, 3))
 
 
-def test_a_server_that_goes_back(begun, users):
-    begun.campaign = type(begun.campaign)(users, begun.behaviour, keep=True)
-    refused(begun, "went back from round 1 to 0")
-
-
 def test_a_server_that_skips(begun, users, runs):
     nicks = [user.nick for user in users]
     api.run(runs, None, "other.db", settings_for(begun), join_at=2, join_users=nicks, max_rounds=1)

@@ -49,13 +49,16 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.paths.append(self.path)
         self.server.passwords += self.headers.get_all("authorization", [])
+        self.server.passwords += self.headers.get_all("cookie", [])
+        self.close_connection = True
+        if not self.server.reply:
+            return
         status, headers, body = self.server.reply
         self.send_response_only(status)
         for header in headers.items():
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
-        self.close_connection = True
 
     do_POST = do_CONNECT = do_GET
 
@@ -87,7 +90,10 @@ def test_any_other_reply_leaves_an_answer_in_doubt_and_is_not_retried(web, body)
     assert len(web.paths) == 1
 
 
-@pytest.mark.parametrize(("header", "wait"), [("7", 7), ("999999", 3600), ("-1", 0), ("soon", 0)])
+@pytest.mark.parametrize(
+    ("header", "wait"),
+    [("7", 7), ("999999", 3600), ("-1", 0), ("soon", 0), ("Fri, 31 Dec 99999 23:59:59 GMT", 0)],
+)
 def test_retry_after_is_heeded_within_reason(web, header, wait):
     web.reply = 429, {"retry-after": header}, b""
     with pytest.raises(Fault) as fault:
@@ -133,6 +139,9 @@ def test_a_compressed_reply_is_read_and_its_true_size_is_limited(web, monkeypatc
     monkeypatch.setattr(http, "LARGEST_REPLY", 1000)
     with pytest.raises(Fault, match="a reply of over"):
         web.ask()
+    web.reply = 200, {"content-encoding": "gzip, gzip"}, gzip.compress(web.reply[2])
+    with pytest.raises(Fault, match="not asked for"):
+        web.ask()
 
 
 def test_a_connection_that_the_server_closed_unannounced_is_not_posted_on(web):
@@ -173,6 +182,42 @@ def test_an_answer_that_the_proxy_turns_away_was_not_tried(proxied):
     with pytest.raises(Fault, match="the proxy says 407") as fault:
         proxied.ask(submit, "https://erisk.invalid")
     assert not fault.value.arrived
+
+
+@pytest.mark.parametrize("reply", [None, (200, {}, b"")], ids=["before the tunnel", "inside it"])
+def test_an_answer_that_the_proxy_drops_was_not_tried(proxied, reply):
+    async def twice(client):
+        for _ in range(2):
+            with pytest.raises(Fault, match="no connection") as fault:
+                await submit(client)
+            assert not fault.value.arrived
+
+    proxied.reply = reply
+    proxied.ask(twice, "https://erisk.invalid")
+    assert proxied.paths == ["erisk.invalid:443"] * 2
+
+
+def test_an_answer_that_the_server_drops_was_tried(web):
+    web.reply = None
+    with pytest.raises(Fault, match="lost") as fault:
+        web.ask(submit)
+    assert (fault.value.arrived, fault.value.refused, len(web.paths)) == (True, False, 1)
+
+
+@pytest.mark.parametrize(("status", "refused"), [(400, True), (408, False), (504, False)])
+def test_only_the_servers_own_no_is_a_refusal(web, status, refused):
+    web.reply = status, {}, b""
+    with pytest.raises(Fault) as fault:
+        web.ask(submit)
+    assert (fault.value.arrived, fault.value.refused) == (True, refused)
+
+
+def test_no_cookie_is_sent_back(web):
+    async def twice(client):
+        return [await client.get_round() for _ in range(2)]
+
+    web.reply = 200, {"set-cookie": "a=b"}, b"[]"
+    assert (web.ask(twice), web.passwords) == ([None, None], [])
 
 
 @pytest.mark.parametrize("status", [200, 302, 403, 500])

@@ -3,14 +3,17 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
+from erisk_bot import api
 from erisk_bot.cli.campaign import seconds
+from erisk_bot.mock.behaviour import Behaviour, Mishap
 from erisk_runs import InputError
 from erisk_runs.presets import PRESETS
-from tests.support import TOKEN, answers_in, events_in, finish, start_bot, stored_by
+from tests.support import TOKEN, answers_in, events_in, finish, make_users, start_bot, stored_by
 
 JOURNAL = Path("campaign.db")
 
@@ -58,6 +61,35 @@ def test_check_finds_what_would_stop_a_run(cli, server, monkeypatch):
     assert "GB free, but" in cli.refusal("check --runs gloom.toml")
     monkeypatch.setenv("ERISK_TOKEN", "a-wrong-token")
     assert "refuses the token" in cli.refusal("check --runs gloom.toml")
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("https_proxy", "ftp://me:private@127.0.0.1:1"),
+        ("https_proxy", "http://me:private@127.0.0.1:99999"),
+        ("all_proxy", "socks5://me:private@127.0.0.1:1"),
+        ("SSL_CERT_FILE", "gone.pem"),
+        ("SSL_CERT_FILE", "truth.txt"),
+        ("SSL_CERT_DIR", "gone"),
+    ],
+)
+def test_a_network_setting_that_cannot_work_is_named(command, name, value, cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    for variable in {name: value, "no_proxy": "other.invalid", "ERISK_TOKEN": TOKEN}.items():
+        monkeypatch.setenv(*variable)
+    message = cli.refusal(f"{command} --runs runs.toml --url https://erisk.invalid")
+    assert name.upper() in message
+    assert "private" not in message
+
+
+def test_check_refuses_what_run_refuses_of_feeds_and_formats(cli, server):
+    api.train(make_users(threads=True), "gloom.toml")
+    assert "ERISK_FEED is not set" in cli.refusal("check")
+    server.faults.behaviour = Behaviour(fault_rate=1, mishaps=(Mishap.RENAMED,))
+    assert "no item has 'body'" in cli.refusal("check --feed discussions")
 
 
 def test_check_offline_needs_no_settings(cli):

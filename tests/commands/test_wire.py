@@ -3,6 +3,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from erisk_bot.protocol import wire
 from erisk_runs import Writing
@@ -55,16 +57,54 @@ def test_a_round_survives_the_wire(feed):
         b"<html>private</html>",
         b'[{"nick": "a", "number": 0, "content": "private',
         b'{"error": "private"}',
-        b'[{"nick": "a", "content": "private"}]',
+        json.dumps([{"nick": nick, "content": "private"} for nick in "ab"]).encode(),
         b"null",
-        json.dumps([POST, POST | {"content": "private"}]).encode(),
-        json.dumps([POST, POST | {"nick": "b", "number": 4}]).encode(),
+        b'["private"]',
+        json.dumps([{"user": "a", "number": 0, "content": "private"}] * 2).encode(),
+        b'[{"nick": "a", "number": 0, "text": "private"}]',
     ],
 )
 def test_what_is_no_round_is_refused_and_not_quoted(body):
     with pytest.raises(wire.Malformed) as refusal:
         wire.read_round(body, "writings")
     assert "private" not in str(refusal.value)
+
+
+THREAD = {"targetSubject": "a", "number": 0, "author": "a", "body": None}
+
+
+def test_odd_threads_cost_only_themselves():
+    items = [THREAD, {"number": 0, "body": "x"}, THREAD | {"targetSubject": "b", "comments": [7]}]
+    round = read(items, "discussions")
+    assert [(w.nick, w.text) for w in round.writings] == [("a", ""), ("b", "")]
+    assert round.oddities == (
+        "item 2 has no 'targetSubject'",
+        "item 3 has a comment that cannot be read",
+    )
+
+
+def test_of_two_writings_the_one_of_this_round_counts():
+    round = read([POST | {"number": 2, "content": "old"}, POST, POST | {"nick": "b"}])
+    assert (round.number, [w.text for w in round.writings]) == (3, ["hi", "hi"])
+
+
+@pytest.mark.parametrize(
+    ("thread", "message"),
+    [
+        ({"targetSubject": "a", "number": 0, "text": "x"}, "no item has 'body'.*'number', 'text'"),
+        (THREAD | {"comments": [{"text": "x"}] * 4}, "no comment has 'body'.* are 'text'"),
+    ],
+)
+def test_threads_in_a_changed_format_are_named(thread, message):
+    with pytest.raises(wire.Malformed, match=message):
+        read([thread], "discussions")
+
+
+@given(st.lists(st.sampled_from(["\ud83d", "\\", "ud83d", "u005c", "é", '"'])).map("".join))
+def test_any_nick_can_be_stored_and_goes_back_as_it_came(nick):
+    (writing,) = read([POST | {"nick": nick}]).writings
+    answers = Answers.empty(1).with_users([writing.nick.encode().decode()])
+    assert json.loads(wire.AnswerWriter().write(answers, 0))[0]["nick"] == nick
 
 
 def test_one_writer_follows_new_alerts_scores_and_users():
