@@ -110,6 +110,13 @@ def test_two_doubts_on_a_server_that_counts_duplicates_forward(users, runs, jour
     assert (2, 0) in reported(journal)
 
 
+def test_a_duplicate_that_is_slow_to_land_is_waited_for_too(users, runs, journal):
+    with MockServer(users, Behaviour(busy_seconds=60 * BACKOFF), keep=True) as server:
+        befall(server, {9: Mishap.LATE_STORE, 10: Mishap.GATEWAY_TIMEOUT})
+        api.run(runs, settings=settings_for(server))
+    assert wrong(server, journal) == reported(journal) == [(2, 4)]
+
+
 def test_a_resend_that_was_needed_is_not_reported(users, runs, journal):
     with MockServer(users, keep=True) as server:
         befall(server, {6: Mishap.LOST_REQUEST})
@@ -133,4 +140,4 @@ def test_a_first_try_that_lands_rounds_after_its_resend_costs_one_answer(runs, j
 
         server.campaign.post = hold_one
         api.run(runs, settings=settings_for(server, backoff_seconds=0.005))
-    assert wrong(server, journal) == reported(journal) == [(4, 4)]
+    assert (wrong(server, journal), reported(journal)) == ([(4, 4)], [(3, 4), (4, 4)])

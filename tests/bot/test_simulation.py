@@ -22,7 +22,7 @@ def test_faults_and_crashes_leave_the_calm_campaigns_answers(seed, tmp_path):
 
 @pytest.mark.parametrize("runs", [1, 3])
 def test_late_stores_cost_at_most_an_answer_each(runs, tmp_path):
-    behaviour = replace(behaviour_for(0), runs=runs, fault_rate=0.2, mishaps=(Mishap.LATE_STORE,))
+    behaviour = replace(behaviour_for(0), runs=runs, fault_rate=0.3, mishaps=(Mishap.LATE_STORE,))
     verdict = simulate(behaviour, tmp_path, lambda step: False, 10)
     assert verdict.wrong
     assert verdict.failures == []

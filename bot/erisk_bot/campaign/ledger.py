@@ -89,7 +89,10 @@ class Ledger:
         """The rounds and runs that may hold a stale answer, once the server is at `following`."""
         runs = range(len(self.tries))
         skipped = self.may_skip and following == self.number + 2
+        # A watched run that is ahead may have been overtaken by its first try a round earlier.
+        overtaken = [] if self.suspects else self.waiting
         return [
+            *((self.number - 1, run) for run in overtaken),
             *((self.number, run) for run in self.waiting),
             *((self.number, run) for run in self._uncleared()),
             *((self.number + 1, run) for run in runs if skipped),
@@ -99,6 +102,8 @@ class Ledger:
         resent = self.resent
         suspects = [run for run in self._uncleared() if run not in resent] + resent
         ledger = Ledger.new(number, len(self.tries), suspects=suspects)
+        if any(run in suspects for run in self.doubtful):  # its duplicate may be on the way still
+            ledger.busy_until = self.busy_until
         if resent:
             ledger.watched, ledger.watched_until = resent[-1:], now + watch_seconds
         elif now < self.watched_until:

@@ -39,6 +39,7 @@ class Faults:
         self._stuck: dict[str, tuple[int, Callable[[], Awaitable[None]]]] = {}  # by path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        arrived_in = self._number()
         for path, (number, store) in list(self._stuck.items()):
             if path == scope["path"] or number != self._number():
                 del self._stuck[path]
@@ -48,7 +49,8 @@ class Faults:
                 await _page(scope, 503)(scope, receive, send)
             elif mishap := self._next_mishap(scope["method"]):
                 self.counts[mishap] += 1
-                await self._misbehave(mishap, scope, await Request(scope, receive).body(), send)
+                body = await Request(scope, receive).body()
+                await self._misbehave(mishap, scope, body, send, arrived_in)
             else:
                 await self.app(scope, receive, send)
         except ClientDisconnect:
@@ -89,7 +91,9 @@ class Faults:
             self._strays = 0
         return mishap
 
-    async def _misbehave(self, mishap: Mishap, scope: Scope, body: bytes, send: Send) -> None:
+    async def _misbehave(
+        self, mishap: Mishap, scope: Scope, body: bytes, send: Send, arrived_in: int
+    ) -> None:
         held: list[Message] = []  # the true reply
 
         async def receive() -> Message:
@@ -112,7 +116,7 @@ class Faults:
             self._spell = mishap
             self._spell_until = time.monotonic() + self.behaviour.outage_seconds
         elif mishap is Mishap.ODD_ITEM:
-            self._odd_round = self._number()
+            self._odd_round = arrived_in
         unheard = {Mishap.ERROR_BEFORE, Mishap.RATE_LIMIT, Mishap.LOST_REQUEST, Mishap.EMPTY}
         either = mishap in {Mishap.HTML, Mishap.OUTAGE}
         if mishap not in unheard | ONLY_POSTS and not (either and self._draw.random() < 0.5):
@@ -143,7 +147,7 @@ class Faults:
                 self._at_work.add(asyncio.create_task(store_later()))
                 await reply(_page(scope, 504))
             case Mishap.LATE_STORE:
-                self._stuck[scope["path"]] = self._number(), store
+                self._stuck[scope["path"]] = arrived_in, store
                 await reply(_page(scope, 504))
             case _:
                 await asyncio.sleep(self.behaviour.slow_seconds if mishap is Mishap.SLOW else 0)
