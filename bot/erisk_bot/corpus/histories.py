@@ -127,7 +127,7 @@ def _escape(markup: re.Match[bytes]) -> bytes:
 
 def read_round(file: File, notes: Notes) -> Iterator[Piece]:
     """A saved reply of either feed, as a campaign would have played it."""
-    from erisk_bot import wire  # late, since it loads pydantic
+    from erisk_bot.protocol import wire  # late, since it loads pydantic
 
     items = _json(file)
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
