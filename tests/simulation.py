@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError

@@ -13,7 +13,7 @@ from pathlib import Path
 import orjson
 
 from erisk_bot import api
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.settings import Settings
 from erisk_runs import InputError, Message, Thread, User, Writing

@@ -3,8 +3,9 @@
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import wraps
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -53,6 +54,17 @@ def configure() -> None:
         ],
         logger_factory=lambda *_: _AboveProgressBars(),
     )
+
+
+def configured[**P, T](command: Callable[P, T]) -> Callable[P, T]:
+    """For each of the functions that a program starts us by."""
+
+    @wraps(command)
+    def logging_command(*arguments: P.args, **options: P.kwargs) -> T:
+        configure()
+        return command(*arguments, **options)
+
+    return logging_command
 
 
 def skipped(number: int, skips: Iterable[tuple[str, str, str]]) -> None:

@@ -1,4 +1,4 @@
-"""Alembic revisions of the journal, applied when a bot makes one."""
+"""Alembic revisions of the journal, applied when a bot opens one to write."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # `status` reads HEAD, and must start quickly
     from sqlalchemy import Connection
 
-HEAD = "2"  # the newest revision, so that an up-to-date journal opens without loading Alembic
+REVISIONS = ("2", "3")  # so that an up-to-date journal opens without loading Alembic
+HEAD = REVISIONS[-1]
 
 
 def upgrade(connection: Connection) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from erisk_bot import api
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.mock.behaviour import Advance, Behaviour, Mishap
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError

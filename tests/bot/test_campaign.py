@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from erisk_bot import api
-from erisk_bot.exits import Exit
+from erisk_bot.campaign.launch import launch
+from erisk_bot.conventions import Exit
 from erisk_bot.journal import database, read_users
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
@@ -171,7 +172,7 @@ def test_the_journal_is_private_and_has_no_wal_on_a_network(
         assert api.status()["state"] == "running"
 
     with MockServer(users) as server:
-        api.launch(settings_for(server), journal, runs, checkpoint=look)
+        launch(settings_for(server), journal, runs, checkpoint=look)
     assert {"campaign.db-wal", "campaign.db-journal"} & set(modes) == {f"campaign.db{log}"}
     if sys.platform != "win32":
         assert {stat.S_IMODE(mode) for mode in modes.values()} == {0o600}

@@ -8,13 +8,14 @@ from erisk_bot import api
 from erisk_bot.campaign import poller
 from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.journal.writer import Journal
 from erisk_bot.mock.behaviour import Behaviour, Mishap
 from erisk_bot.mock.rules import MockCampaign
 from erisk_bot.mock.server import MockServer
 from erisk_runs import InputError
 from erisk_runs.runs_file.models import current_version
+from tests.processes import restart
 from tests.support import TOKEN, events_in, settings_for, stored_by, write_runs
 
 
@@ -67,6 +68,7 @@ def test_replays_and_campaigns_keep_off_each_others_journals(begun, users, runs,
 )
 def test_changes_are_refused_until_accepted(begun, file, old, new, stage, tmp_path, journal):
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    restart()
     refused(begun, f"changed since .* {stage}")
     assert api.run(settings=settings_for(begun), accept_changes=True) is Exit.FINISHED
     assert [(e["round"], e["changes"]) for e in events_in(journal, "change")] == [(1, [stage])]
@@ -106,7 +108,8 @@ def test_a_new_journal_in_mid_campaign(begun, users, runs):
     nicks = [user.nick for user in users]
     assert api.run(runs, None, "new.db", settings, join_at=5, join_users=nicks) is Exit.FINISHED
     gone = next(user.nick for user in users if len(user.writings) < 6)
-    assert {"nick": gone, "decision": 0, "score": 0.0} in stored_by(begun)[5, 0]
+    scores = {row["nick"]: row["score"] for row in stored_by(begun)[5, 0]}
+    assert scores[gone] < min(scores[user.nick] for user in users if len(user.writings) == 6)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +155,7 @@ def test_code_edited_before_the_first_commit_counts_as_changed(users, runs, tmp_
 
 
 def test_another_version_of_the_bot_counts_as_changed(begun, monkeypatch):
-    monkeypatch.setattr("erisk_bot.entry.metadata.version", lambda name: "99")
+    monkeypatch.setattr("erisk_bot.campaign.entry.metadata.version", lambda name: "99")
     refused(begun, "changed since .* erisk-bot")
 
 

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from erisk_bot import api
+from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.pace import Brake
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.journal import read_users, writer
 from erisk_bot.journal.reader import ENTRY_KEYS, JournalReader
 from erisk_bot.journal.writer import Journal
@@ -73,7 +74,7 @@ def test_each_post_is_on_disk_as_tried_before_it_is_sent(users, runs, journal):
                 seen.append([(r.tries, r.done) for r in reader.deliveries(reader.last_round())])
 
     with MockServer(users) as server:
-        api.launch(settings_for(server), journal, runs, checkpoint=look)
+        launch(settings_for(server), journal, runs, checkpoint=look)
     assert seen == [[(1, 1)] * run + [(1, 0)] + [(0, 0)] * (4 - run) for run in range(5)] * 6
 
 
@@ -86,7 +87,7 @@ def test_a_stop_between_the_commit_and_the_first_post_leaves_no_doubt(users, run
     with MockServer(users) as server:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("erisk_bot.campaign.launch.Brake", lambda: brake)
-            ending = api.launch(settings_for(server), journal, runs, checkpoint=interrupt)
+            ending = launch(settings_for(server), journal, runs, checkpoint=interrupt)
         assert ending is Exit.STOPPED
         assert api.run(runs, settings=settings_for(server)) is Exit.FINISHED
     assert events_in(journal, "resend") == []

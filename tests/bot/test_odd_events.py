@@ -8,9 +8,9 @@ import pytest
 
 from erisk_bot import api
 from erisk_bot.campaign import ending, poller
+from erisk_bot.campaign.entry import Entry
 from erisk_bot.campaign.loop import Campaign
-from erisk_bot.entry import Entry
-from erisk_bot.exits import Exit, Failure
+from erisk_bot.conventions import Exit, Failure
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
@@ -113,10 +113,10 @@ def test_stale_rounds_are_waited_out_with_the_alarm(server, runs, calm):
 def test_a_service_that_is_down_is_waited_for_only_once_begun(server, runs, calm, monkeypatch):
     down, load = [True], Entry.load
 
-    def unless_down(*arguments):
+    def unless_down(*arguments, **options):
         if down:
             raise Unavailable("the LLM gives HTTP 503")
-        return load(*arguments)
+        return load(*arguments, **options)
 
     monkeypatch.setattr(Entry, "load", unless_down)
     settings = settings_for(server, expected_rounds=6)

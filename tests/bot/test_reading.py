@@ -15,7 +15,7 @@ import pytest
 from erisk_bot import api
 from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.journal import database, read_users
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer

@@ -8,7 +8,7 @@ import pytest
 from erisk_bot import api
 from erisk_bot.campaign.launch import launch
 from erisk_bot.campaign.options import Options
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap
 from erisk_bot.mock.server import MockServer

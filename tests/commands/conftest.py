@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import pytest
 
+from erisk_bot.api.sources import corpus_of
 from erisk_bot.cli import main
 from erisk_bot.corpus import export
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
-from erisk_bot.sources import corpus_of
 from tests.runs.support import write_tokenizer
 from tests.support import TOKEN, make_users, write_runs
 

@@ -28,7 +28,7 @@ TUNE = "tune train.jsonl --scorer gloom.py:score"
         (f"{REPLAY} --journal truth.txt", "truth.txt is damaged or is no journal"),
         (f"{TUNE} --metric auc", "unknown metric 'auc'; choose from"),
         (f"{TUNE} --policy windw", "did you mean 'window'"),
-        (f"{TUNE} --policy vote", "needs a scorer that votes"),
+        (f"{TUNE} --policy vote", "needs scores and alerts"),
         (f"{TUNE} --runs gloom.toml", "not both"),
         (f"{TUNE} -o gloom.py", "should end in .toml"),
         ("tune train.jsonl --scorer gloom.py", "--scorer takes FILE.py:NAME"),

@@ -18,7 +18,7 @@ from erisk_bot.corpus import read_corpus
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
 from erisk_runs.core.stage import Reason
-from erisk_runs.own import OwnScorer
+from erisk_runs.own.stage import OwnStage
 from tests.runs.support import one_run, user
 from tests.support import answers_in, make_users
 
@@ -68,7 +68,7 @@ def test_explain_asks_the_models_that_played_for_their_heaviest_words(cli):
 
 def test_explain_shows_only_the_nearest_of_many_neighbours(cli, monkeypatch):
     neighbours = [Reason("neighbour", f"number\n{n}", n) for n in range(40)]
-    monkeypatch.setattr(OwnScorer, "explain", lambda *_: neighbours)
+    monkeypatch.setattr(OwnStage, "explain", lambda *_: neighbours)
     cli(f"{PLAY} gloom.toml")
     assert "neighbour (4.00): number 4\n      and 35 more" in cli("explain subject00").out
 

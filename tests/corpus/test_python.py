@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from erisk_bot.api.sources import corpus_of, truth_of
 from erisk_bot.corpus import read_corpus
-from erisk_bot.sources import corpus_of, truth_of
 from erisk_runs import InputError
 from tests.corpus.samples import PAIR, held
 

@@ -2,7 +2,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from structlog.testing import capture_logs
 
 from erisk_bot import api
 from erisk_runs import InputError
@@ -47,12 +46,11 @@ def test_a_teams_code_is_cached_only_when_it_says_so():
         assert len(scored()) == again
 
 
-def test_a_slow_scorer_gets_one_hint(monkeypatch):
+def test_a_slow_scorer_gets_one_hint(monkeypatch, capsys):
     monkeypatch.setattr("erisk_runs.core.cached.HINT_SECONDS", 0.001)
     write("m.py", LOGGED)
-    with capture_logs() as logs:
-        play(runs_of({"kind": "m.py:score", "pause": 0.01}), USERS)
-    assert sum("cache = true" in line["event"] for line in logs) == 1
+    play(runs_of({"kind": "m.py:score", "pause": 0.01}), USERS)
+    assert "".join(capsys.readouterr()).count("cache = true") == 1
 
 
 def test_a_scorer_with_state_is_never_cached():

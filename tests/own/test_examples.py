@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from erisk_bot import api
-from erisk_bot.exits import Exit
+from erisk_bot.conventions import Exit
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
@@ -20,6 +20,7 @@ from erisk_runs.checks import check_runs
 from erisk_runs.runs_file import read_runs
 from erisk_runs.runs_file.models import load_models
 from tests.own.support import EXAMPLES, play, user, write
+from tests.tiny_models import tiny_sentence_transformer
 
 TIRED, WELL = "I lay awake and cannot sleep", "We baked bread"
 
@@ -65,6 +66,11 @@ def example(request):
         text = text.replace("http://127.0.0.1:8000/v1", request.getfixturevalue("chat").url)
     if request.param == "hugging_face":
         text = re.sub('distilbert/[^"]+', request.getfixturevalue("classifier").as_posix(), text)
+    if request.param == "context":
+        tiny = tiny_sentence_transformer(Path("tiny").resolve(), {*TIRED.split(), *WELL.split()})
+        text = text.replace(
+            '"transformer"', f'"transformer"\nint8 = false\nmodel = "{tiny.as_posix()}"'
+        )
     path.write_text(text)
     return path
 
@@ -74,11 +80,11 @@ def answers(journal):
         return [(a.nicks, a.decisions.tolist(), a.scores.tolist()) for _, a in reader.answers()]
 
 
-def campaign(users, feed, runs=None):
+def campaign(users, feed, runs=None, count=1):
     """Play a campaign that is stopped after its second round."""
-    with MockServer(users, Behaviour(runs=1)) as server:
+    with MockServer(users, Behaviour(runs=count)) as server:
         settings = Settings.only(
-            url=server.url, token="token", runs=1, feed=feed, backoff_seconds=0.001
+            url=server.url, token="token", runs=count, feed=feed, backoff_seconds=0.001
         )
         assert api.run(runs, settings=settings, max_rounds=2) is Exit.STOPPED
         assert api.run(settings=settings) is Exit.FINISHED
@@ -99,7 +105,7 @@ def test_an_example_passes_the_checks_and_resumes_as_it_replays(example, monkeyp
     monkeypatch.setenv("ERISK_CACHE", "for-the-replay")
     api.replay(USERS)
     monkeypatch.setenv("ERISK_CACHE", "for-the-campaign")
-    assert campaign(USERS, "discussions") == answers("replay.db")
+    assert campaign(USERS, "discussions", count=len(runs.runs)) == answers("replay.db")
     assert len(answers("replay.db")) == 4
 
 

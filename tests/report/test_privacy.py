@@ -3,7 +3,7 @@ import os
 import pytest
 
 from erisk_bot import logs
-from erisk_bot.entry import _server
+from erisk_bot.campaign.entry import _server
 from erisk_bot.journal.writer import Journal
 from erisk_bot.report import write_report
 from erisk_bot.report.campaigns import read_campaigns

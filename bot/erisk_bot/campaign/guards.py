@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from erisk_bot.campaign.entry import Entry, RunsSource, server_changes
 from erisk_bot.campaign.ledger import Ledger
 from erisk_bot.campaign.options import Options
-from erisk_bot.entry import Entry, RunsSource, server_changes
 from erisk_bot.journal.masking import unmasked
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.protocol.wire import UNKNOWN, Round
@@ -31,11 +31,12 @@ def admit(
 ) -> tuple[Entry, list[str]]:
     """The entry to play, and the changes to the journal's own that the options accept."""
     if journal is None or journal.last_round() is None:
-        entry, changes = Entry.load(runs, models, options.overrides), []
+        entry = Entry.load(runs, models, options.overrides, accept_changes=options.accept_changes)
+        changes = []
     else:
         changes = _server_changes(journal, settings, options)
         if options.accept_changes and runs is None and _are_others(models, journal):
-            entry = Entry.load(None, models, options.overrides)
+            entry = Entry.load(None, models, options.overrides, accept_changes=True)
         else:
             entry = Entry.resume(journal, runs, models, options.overrides, settings)
         changes += _run_changes(journal, entry, settings, options)

@@ -16,13 +16,13 @@ from typing import Any
 import structlog
 
 from erisk_bot import logs
+from erisk_bot.campaign.entry import Entry, RunsSource
 from erisk_bot.campaign.guards import admit, with_feed_of
 from erisk_bot.campaign.loop import Campaign
 from erisk_bot.campaign.monitor import Monitor, notify
 from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake, backoff
-from erisk_bot.entry import Entry, RunsSource
-from erisk_bot.exits import Exit, Failure
+from erisk_bot.conventions import Exit, Failure
 from erisk_bot.journal.masking import masked
 from erisk_bot.journal.status import read_status
 from erisk_bot.journal.writer import Journal
@@ -30,14 +30,13 @@ from erisk_bot.protocol.client import Client
 from erisk_bot.settings import Settings, known_token
 from erisk_runs.core.recovery import describe
 from erisk_runs.support.errors import Unavailable, some
-from erisk_runs.support.heap import rare_collections
+from erisk_runs.support.heap import frozen_heap
 
 ECHO_SECONDS = 0.1  # a job script may pass on a signal that the bot has just had itself
 
 log = structlog.get_logger()
 
 
-@rare_collections()
 def launch(
     settings: Settings,
     journal_path: Path,
@@ -113,6 +112,7 @@ def _record(changes: list[str], entry: Entry, journal: Journal, settings: Settin
         journal.note(kind, journal.last_round(), facts, changes=changes, before=before)
 
 
+@frozen_heap()
 def _play(campaign: Campaign, brake: Brake) -> Exit:
     """The event loop gets a thread of its own, as this one may have a notebook's running in it."""
     with _signals(brake), ThreadPoolExecutor(1, "erisk-bot campaign") as thread:
@@ -136,12 +136,12 @@ def _time_limit(brake: Brake, seconds: float | None) -> Iterator[None]:
 @contextmanager
 def _signals(brake: Brake) -> Iterator[None]:
     """The first Ctrl-C or SIGTERM stops at a safe point, and the second at once."""
-    asked_at = None
+    asked_at, process = None, os.getpid()
 
     def stop(*_: object) -> None:
         nonlocal asked_at
         asked_at = asked_at or time.monotonic()
-        if time.monotonic() - asked_at > ECHO_SECONDS:
+        if time.monotonic() - asked_at > ECHO_SECONDS or os.getpid() != process:  # a team's fork
             os._exit(Exit.STOPPED)
         brake.pull()
 

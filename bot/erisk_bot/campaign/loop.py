@@ -12,14 +12,14 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from erisk_bot.campaign.delivery import Delivery
 from erisk_bot.campaign.ending import Ending
+from erisk_bot.campaign.entry import Entry
 from erisk_bot.campaign.guards import numbered, out_of_step
 from erisk_bot.campaign.monitor import Monitor
 from erisk_bot.campaign.options import Options
 from erisk_bot.campaign.pace import Brake, backoff
 from erisk_bot.campaign.poller import Poller
 from erisk_bot.campaign.worker import Worker
-from erisk_bot.entry import Entry
-from erisk_bot.exits import Exit, Failure
+from erisk_bot.conventions import Exit, Failure
 from erisk_bot.journal.status import rounds_played
 from erisk_bot.journal.writer import Journal
 from erisk_bot.protocol.client import Client

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from erisk_bot.campaign.entry import Entry, RunsSource
 from erisk_bot.campaign.guards import admit, numbered, out_of_step, with_feed_of
 from erisk_bot.campaign.ledger import Ledger
 from erisk_bot.campaign.options import Options
-from erisk_bot.entry import Entry, RunsSource
 from erisk_bot.journal.lock import in_use
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.protocol import wire

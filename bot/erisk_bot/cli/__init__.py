@@ -1,13 +1,15 @@
 """The command line. Commands import what they need only when called, so that it starts quickly."""
 
+import os
 import signal
 import sys
 import traceback
+from functools import partial
 
 import typer
 
-from erisk_bot.cli import campaign, explain, posts, prepare, results, serve
-from erisk_bot.exits import Exit, Failure
+from erisk_bot.cli import campaign, compare, explain, posts, prepare, results, serve
+from erisk_bot.conventions import Exit, Failure
 from erisk_bot.formats.text import printable
 from erisk_runs import InputError
 
@@ -23,6 +25,7 @@ for command in (
     prepare.inspect,
     prepare.train,
     prepare.tune,
+    compare.compare,
     prepare.replay,
     serve.serve,
     campaign.check,
@@ -45,7 +48,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
+        signal.signal(number, partial(_interrupt, os.getpid()))
     try:
         app(prog_name="erisk-bot")
     except _Interrupted:
@@ -66,7 +69,9 @@ def main() -> None:
         _leave(Exit.FAILED, traceback.format_exc())
 
 
-def _interrupt(*_: object) -> None:
+def _interrupt(process: int, *_: object) -> None:
+    if os.getpid() != process:  # a worker that a team's code has forked
+        os._exit(Exit.STOPPED)
     raise _Interrupted
 
 

@@ -13,6 +13,7 @@ from typer import Exit, Option
 from erisk_bot.campaign.options import Options
 from erisk_bot.cli import show
 from erisk_bot.cli.options import (
+    AcceptChanges,
     Journal,
     Json,
     Models,
@@ -20,7 +21,7 @@ from erisk_bot.cli.options import (
     Set,
     overrides,
 )
-from erisk_bot.defaults import JOURNAL
+from erisk_bot.conventions import JOURNAL
 from erisk_bot.formats.text import one_line
 from erisk_runs import InputError
 
@@ -28,9 +29,6 @@ Url = Annotated[str | None, Option(help="The server's base URL, instead of ERISK
 Feed = Annotated[str | None, Option(help="writings or discussions, instead of ERISK_FEED.")]
 AllowHttp = Annotated[bool, Option("--allow-http", help="Allow plain HTTP beyond this machine.")]
 JoinAt = Annotated[int | None, Option(metavar="N", help="Join a campaign that is at round N.")]
-AcceptChanges = Annotated[
-    bool, Option("--accept-changes", help="Go on with changed code or settings, and record it.")
-]
 AcceptServer = Annotated[
     bool, Option("--accept-server", help="Go on at a new URL or with a new token, and record it.")
 ]
@@ -107,13 +105,13 @@ def check(
 ) -> None:
     """Test settings, runs, disk and the server's round. Submits nothing."""
     from erisk_bot import logs
+    from erisk_bot.campaign.entry import Entry
     from erisk_bot.campaign.preflight import check_strategy, preflight
-    from erisk_bot.entry import Entry
     from erisk_bot.settings import Settings, read_settings
 
     logs.configure()
     if offline:
-        entry = Entry.load(runs, models, overrides(sets))
+        entry = Entry.load(runs, models, overrides(sets), accept_changes=accept_changes)
         with closing(entry.runs):
             return show.facts(dict([check_strategy(entry)]))
     settings = read_settings(Settings, url=url, feed=feed, allow_http=allow_http or None)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from erisk_bot.cli import show
-from erisk_bot.cli.options import Journal, Models, Runs
-from erisk_bot.defaults import JOURNAL
+from erisk_bot.cli.options import AcceptChanges, Journal, Models, Runs
+from erisk_bot.conventions import JOURNAL
 from erisk_bot.formats.text import clipped, one_line
 
 if TYPE_CHECKING:
@@ -24,11 +24,12 @@ def explain(
     top: Annotated[int, Option(min=0, help="How many writings to show for each run.")] = 3,
     runs: Runs = None,
     models: Models = None,
+    accept_changes: AcceptChanges = False,
 ) -> None:
     """Show why each run alerted on a user, or did not."""
     from erisk_bot import api
 
-    for found in api.explain(nick, runs, models, journal, top, run):
+    for found in api.explain(nick, runs, models, journal, top, run, accept_changes):
         _show_history(found)
         _show_writings(found)
 

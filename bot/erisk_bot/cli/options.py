@@ -11,7 +11,7 @@ import erisk_runs
 from erisk_runs import InputError
 
 if TYPE_CHECKING:
-    from erisk_bot.corpus import Corpus
+    from erisk_bot.api.sources import Reading
 
 RANKS_AT = ",".join(map(str, erisk_runs.RANKS_AT))
 
@@ -46,37 +46,24 @@ Set = Annotated[
     list[str] | None,
     Option("--set", metavar="STAGE.SETTING=VALUE", help="Change a setting of what --runs names."),
 ]
+AcceptChanges = Annotated[
+    bool, Option("--accept-changes", help="Go on though code or settings have changed.")
+]
+Seed = Annotated[int | None, Option(help="Of the folds and of the models.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Offset = Annotated[int, Option(help="Add this to every alert's delay.")]
 RanksAt = Annotated[str, Option(metavar="N,N...", help="Rank the users after so many rounds.")]
 
 
-def corpus_from(
-    paths: list[Path],
-    truth: Path | None,
-    columns: list[str] | None,
-    positive: list[str] | None,
-    same_users: bool,
-) -> Corpus:
-    from erisk_bot.corpus import read_corpus
-
-    return read_corpus(
-        paths,
-        columns=_column_names(columns),
-        truth=truth,
-        positive=positive or (),
-        same_users=same_users,
-    )
+def reading(
+    truth: Path | None, columns: list[str] | None, positive: list[str] | None, same_users: bool
+) -> Reading:
+    how: Reading = labelling(columns, positive) | {"truth": truth, "same_users": same_users}
+    return how
 
 
-def truth_from(path: Path, columns: list[str] | None, positive: list[str] | None) -> Path | Corpus:
-    """The labels alone, or just their path if no option bears on reading them."""
-    from erisk_bot.corpus import Corpus, read_truth
-
-    if not (columns or positive):
-        return path
-    labels = read_truth(path, columns=_column_names(columns), positive=positive or ())
-    return Corpus(str(path), [], labels)
+def labelling(columns: list[str] | None, positive: list[str] | None) -> Any:
+    return {"columns": _column_names(columns), "positive": positive or ()}
 
 
 def _column_names(given: list[str] | None) -> dict[str, list[str]]:
@@ -96,14 +83,23 @@ def _pairs(given: list[str] | None, option: str) -> Iterator[tuple[str, str]]:
 
 def overrides(given: list[str] | None) -> dict[str, Any]:
     """Values are read as a runs file would have them, but words need no quotes."""
+    return {name: _value(text) for name, text in _pairs(given, "--set")}
 
-    def value(text: str) -> Any:
-        try:
-            return tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            return text
 
-    return {name: value(text) for name, text in _pairs(given, "--set")}
+def grid(given: list[str] | None) -> dict[str, list[Any]]:
+    values: dict[str, list[Any]] = {}
+    for name, text in _pairs(given, "--vary"):
+        if isinstance(listed := _value(f"[{text}]"), str):
+            listed = [_value(word.strip()) for word in text.split(",") if word.strip()]
+        values.setdefault(name, []).extend(listed)
+    return values
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
 
 
 def numbers(given: str) -> list[int]:

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from erisk_bot.cli import show
 from erisk_bot.cli.options import Json, overrides
-from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot.conventions import POSTS_MODEL
 
 app = Typer(
     help="Train, apply and score a classifier of single posts.",

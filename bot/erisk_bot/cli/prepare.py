@@ -6,10 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from erisk_bot import exits
+from erisk_bot import conventions
 from erisk_bot.cli import show
 from erisk_bot.cli.options import (
     RANKS_AT,
+    AcceptChanges,
     Columns,
     Corpora,
     Journal,
@@ -20,14 +21,14 @@ from erisk_bot.cli.options import (
     RanksAt,
     Runs,
     SameUsers,
+    Seed,
     Set,
     Truth,
-    corpus_from,
     numbers,
     overrides,
-    truth_from,
+    reading,
 )
-from erisk_bot.defaults import MODELS, REPLAY_JOURNAL, TUNED
+from erisk_bot.conventions import MODELS, REPLAY_JOURNAL, TUNED
 from erisk_bot.formats.text import one_line
 from erisk_runs import InputError
 from erisk_runs.presets import PRESETS
@@ -48,13 +49,13 @@ def demo(
 
     Without FOLDER, it uses a small synthetic corpus.
     """
-    from erisk_bot.demo import demo
+    from erisk_bot.api.demo import demo
     from erisk_runs.runs_file import read_runs
 
     os.environ["ERISK_CACHE"] = str(folder / ".erisk-cache")
     result = demo(corpora, read_runs(runs, overrides(sets)), folder)
     if result is None:
-        raise Exit(exits.Exit.STOPPED)
+        raise Exit(conventions.Exit.STOPPED)
     if not (corpora or json):
         print("The corpus is synthetic: these scores say nothing about real users.\n")
     show.metrics(result, json)
@@ -75,7 +76,7 @@ def inspect(
     sources = [path.resolve() for path in (*corpus, truth) if path]
     if export and any(source.is_relative_to(export.resolve()) for source in sources):
         raise InputError(f"{export} is being read, and an export would erase it; name another")
-    read = corpus_from(corpus, truth, columns, positive, same_users)
+    read = corpora.read_corpus(corpus, **reading(truth, columns, positive, same_users))
     if export:
         corpora.export(read, export)
     summary = corpora.summarise(read)
@@ -93,7 +94,7 @@ def train(
     runs: Preset = "default",
     models: Models = None,
     sets: Set = None,
-    seed: Annotated[int | None, Option(help="Of the folds and of the models.")] = None,
+    seed: Seed = None,
     truth: Truth = None,
     columns: Columns = None,
     positive: Positive = None,
@@ -101,11 +102,14 @@ def train(
 ) -> None:
     """Fit the runs, and tune what they leave open on held-out users."""
     from erisk_bot import api
-    from erisk_runs.runs_file import read_runs
 
-    chosen = read_runs(runs, overrides(sets) | ({} if seed is None else {"training.seed": seed}))
     findings = api.train(
-        corpus_from(corpus, truth, columns, positive, same_users), chosen, models or MODELS
+        corpus,
+        runs,
+        models or MODELS,
+        overrides(sets),
+        seed=seed,
+        **reading(truth, columns, positive, same_users),
     )
     for title, rows in findings.tables.items():
         show.table(title, rows)
@@ -129,6 +133,8 @@ def tune(
         list[str] | None, Option(metavar="KIND|all", help="Try these kinds; may be repeated.")
     ] = None,
     out: Annotated[Path, Option("--out", "-o", help="The runs file to write.")] = TUNED,
+    seed: Seed = None,
+    accept_changes: AcceptChanges = False,
     truth: Truth = None,
     columns: Columns = None,
     positive: Positive = None,
@@ -138,11 +144,8 @@ def tune(
     """Search policy settings on held-out users, and write a runs file."""
     from erisk_bot import api
 
-    labels_alone = scores and len(corpus) == 1 and not (truth or same_users)
     summaries = api.tune(
-        truth_from(corpus[0], columns, positive)
-        if labels_alone
-        else corpus_from(corpus, truth, columns, positive, same_users),
+        corpus,
         runs,
         models,
         out,
@@ -151,6 +154,9 @@ def tune(
         scores=scores,
         metrics=metric or (),
         policies=policy or (),
+        seed=seed,
+        accept_changes=accept_changes,
+        **reading(truth, columns, positive, same_users),
     )
     if json:
         return show.as_json({"runs": summaries})
@@ -163,6 +169,7 @@ def replay(
     sets: Set = None,
     models: Models = None,
     journal: Journal = REPLAY_JOURNAL,
+    accept_changes: AcceptChanges = False,
     users: Annotated[int | None, Option(min=1, help="Only a fixed sample of so many.")] = None,
     rounds: Annotated[int | None, Option(min=1, help="Only the first so many.")] = None,
     offset: Offset = 0,
@@ -177,7 +184,7 @@ def replay(
     from erisk_bot import api
 
     result = api.replay(
-        corpus_from(corpus, truth, columns, positive, same_users),
+        corpus,
         runs,
         models,
         journal,
@@ -186,5 +193,7 @@ def replay(
         rounds=rounds,
         offset=offset,
         ranks_at=numbers(ranks_at),
+        accept_changes=accept_changes,
+        **reading(truth, columns, positive, same_users),
     )
     show.metrics(result, json)

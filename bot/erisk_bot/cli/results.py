@@ -14,10 +14,10 @@ from erisk_bot.cli.options import (
     Offset,
     Positive,
     RanksAt,
+    labelling,
     numbers,
-    truth_from,
 )
-from erisk_bot.defaults import JOURNAL, REPORT
+from erisk_bot.conventions import JOURNAL, REPORT
 
 
 def evaluate(
@@ -32,8 +32,10 @@ def evaluate(
     """Print a journal's official metrics."""
     from erisk_bot import api
 
-    labels = truth_from(truth, columns, positive)
-    show.metrics(api.evaluate(labels, journal, offset=offset, ranks_at=numbers(ranks_at)), json)
+    how = labelling(columns, positive)
+    show.metrics(
+        api.evaluate(truth, journal, offset=offset, ranks_at=numbers(ranks_at), **how), json
+    )
 
 
 def report(
@@ -57,7 +59,7 @@ def report(
     from erisk_bot import api
 
     written = api.report(
-        truth and truth_from(truth, columns, positive),
+        truth,
         journal or [JOURNAL],
         html=out,
         latex=latex,
@@ -66,6 +68,7 @@ def report(
         with_writings=with_writings,
         offset=offset,
         ranks_at=numbers(ranks_at),
+        **labelling(columns, positive),
     )
     print(*written, sep="\n")
 

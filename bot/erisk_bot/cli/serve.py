@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from erisk_bot.cli.options import Columns, Corpora, Positive, SameUsers, Truth, corpus_from
+from erisk_bot.cli.options import Columns, Corpora, Positive, SameUsers, Truth, reading
 from erisk_bot.mock.behaviour import Advance, Behaviour, Duplicates, Mishap, Success
 
 
@@ -28,6 +28,7 @@ def serve(
     lag_seconds: Annotated[float, Option(min=0)] = Behaviour.lag_seconds,
     slow_seconds: Annotated[float, Option(min=0)] = Behaviour.slow_seconds,
     outage_seconds: Annotated[float, Option(min=0)] = Behaviour.outage_seconds,
+    busy_seconds: Annotated[float, Option(min=0)] = Behaviour.busy_seconds,
     seed: Annotated[int, Option(help="Of the faults and the late users.")] = 0,
     truth: Truth = None,
     columns: Columns = None,
@@ -39,9 +40,9 @@ def serve(
     It takes any token and serves both feeds, unless ERISK_TOKEN or ERISK_FEED is set, in .env too.
     """
     from erisk_bot import logs
+    from erisk_bot.api.sources import corpus_of
     from erisk_bot.mock.server import MockServer, listen
     from erisk_bot.settings import MockSettings, read_settings
-    from erisk_bot.sources import corpus_of
     from erisk_runs.support.heap import rare_collections
 
     logs.configure()
@@ -60,10 +61,11 @@ def serve(
         lag_seconds=lag_seconds,
         slow_seconds=slow_seconds,
         outage_seconds=outage_seconds,
+        busy_seconds=busy_seconds,
         seed=seed,
     )
     with listen(port) as listener, rare_collections():
-        users = corpus_of(corpus_from(corpus, truth, columns, positive, same_users)).users
+        users = corpus_of(corpus, **reading(truth, columns, positive, same_users)).users
         with MockServer(users, behaviour, listener) as server:
             print(f"serving {behaviour.runs} runs at {server.url}; Ctrl-C stops", flush=True)
             while True:

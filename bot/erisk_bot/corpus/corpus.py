@@ -25,6 +25,7 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     splits: list[Path] = field(default_factory=list)  # of the downloads that hold several
     split_of: dict[str, str] = field(default_factory=dict, repr=False)  # by nick, if there are any
+    source_of: dict[str, int] = field(default_factory=dict, repr=False)  # which path, by nick
 
     def labelled(self) -> list[User]:
         """The users, provided that they are of one split, all labelled, and of both classes."""

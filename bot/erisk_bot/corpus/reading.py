@@ -97,7 +97,14 @@ def _corpus(paths: list[Path], hints: Hints, truth: Truth | None, same_users: bo
         warnings.append(f"one class only: every label is {max(labels.values())}")
     split_of = {nick: _split_name(split, paths) for nick, split in origins.items() if splits}
     name = ", ".join(map(str, paths))
-    return Corpus(name, users, labels, warnings + notes.lines(), splits, split_of)
+    given_in = {
+        s: n
+        for n, (_, found) in enumerate(sources)
+        for p in found
+        for s in {*p.split_by_user().values()}
+    }
+    source_of = {nick: given_in.get(split, 0) for nick, split in origins.items()}
+    return Corpus(name, users, labels, warnings + notes.lines(), splits, split_of, source_of)
 
 
 def _truth(truth: Truth, hints: Hints) -> dict[str, int]:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 import erisk_migrations
-from erisk_bot.exits import Failure
+from erisk_bot.conventions import Failure
 from erisk_bot.journal import files
 
 LOCAL_FILE_SYSTEMS = {
@@ -76,9 +76,8 @@ def _writable(path: Path) -> Iterator[sqlite3.Connection]:
 
 def _prepare(connection: Connection, db: sqlite3.Connection, path: Path, durable: bool) -> None:
     with files.unpacking(path):
-        if begun := db.execute(files.TABLES).fetchall():
-            files.require_readable(path, db)
-    if not begun:
+        revision = db.execute(files.TABLES).fetchall() and files.require_readable(path, db)
+    if revision != erisk_migrations.HEAD:
         connection.exec_driver_sql("BEGIN IMMEDIATE")  # or SQLite would commit each table alone
         erisk_migrations.upgrade(connection)
         connection.commit()

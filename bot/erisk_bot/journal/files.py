@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from erisk_bot.journal.lock import in_use
-from erisk_migrations import HEAD
+from erisk_migrations import REVISIONS
 from erisk_runs import InputError
 
 ENDINGS = ("-wal", "-shm", "-journal", "")  # of SQLite's files for one database
@@ -33,12 +33,14 @@ def read_only(journal: Path, busy_seconds: float) -> Iterator[sqlite3.Connection
             raise damage(journal, error) or InputError(f"cannot read {journal}: {error}") from None
 
 
-def require_readable(journal: Path, db: sqlite3.Connection) -> None:
+def require_readable(journal: Path, db: sqlite3.Connection) -> str:
+    """Gives its revision."""
     if not {("alembic_version",), ("deliveries",)} <= set(db.execute(TABLES)):
         raise InputError(f"{journal} is not an erisk-bot journal")
     [(revision,)] = db.execute("SELECT version_num FROM alembic_version")
-    if revision != HEAD:
+    if revision not in REVISIONS:
         raise InputError(f"a newer erisk-bot wrote {journal}; upgrade to read it")
+    return str(revision)
 
 
 @contextmanager

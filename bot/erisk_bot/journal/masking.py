@@ -1,5 +1,6 @@
 """Keeping the token out of a journal when a team's own settings hold it."""
 
+import hashlib
 from typing import Any
 
 from erisk_bot.logs import spellings
@@ -25,3 +26,10 @@ def _replaced(value: Any, pairs: list[tuple[str, str]]) -> Any:
         if isinstance(value, str | int) and old in str(value):
             value = str(value).replace(old, new)
     return value
+
+
+def token_digest(token: str, salt: str) -> str:
+    """By which a journal knows its token."""
+    return hashlib.pbkdf2_hmac(
+        "sha256", token.encode(errors="replace"), salt.encode(), 10_000
+    ).hex()

@@ -12,14 +12,15 @@ from typing import Any, Self
 import numpy as np
 import orjson
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Select, Table, func, select
+from sqlalchemy import Connection, Select, Table, func, inspect, select
 
 from erisk_bot.journal import schema
 from erisk_bot.journal.database import connect
 from erisk_bot.journal.files import unpacking
 from erisk_runs import RANKS_AT, InputError, Thread, User, Writing
 from erisk_runs.core.engine import Answers
-from erisk_runs.core.output import State
+from erisk_runs.core.memory import Kept
+from erisk_runs.core.output import Output, State
 from erisk_runs.evaluation.scoring import Record
 from erisk_runs.support.arrays import Bools, Floats
 
@@ -45,7 +46,7 @@ class JournalReader:
 
     @property
     def entry(self) -> dict[str, Any]:
-        """Who played what: see `erisk_bot.entry`."""
+        """Who played what: see `erisk_bot.campaign.entry`."""
         if self.last_round() is None:
             raise InputError(f"{self.path} holds no round yet")
         with unpacking(self.path):
@@ -84,8 +85,8 @@ class JournalReader:
         return nicks
 
     def states(self) -> dict[str, dict[str, State]]:
-        resting = {row.nick: self._object(row.state) for row in self._rows(select(schema.users))}
-        return resting | self._active_states()
+        settled = {row.nick: self._object(row.state) for row in self._rows(select(schema.users))}
+        return settled | self._active_states()
 
     def answers(self, since: int | None = None) -> Iterator[tuple[int, Answers]]:
         """Each round's number and answers."""
@@ -123,6 +124,17 @@ class JournalReader:
                 date = date and datetime.fromisoformat(date)
                 thread = None if thread is None else _THREAD.validate_json(thread)
                 yield Writing(author, number, date, title, text, thread)
+
+    def kept(self) -> Iterator[Kept]:
+        """The outputs that stages recall, in the order played."""
+        table = schema.outputs
+        if inspect(self._connection).has_table(table.name):
+            with unpacking(self.path):
+                rows = self._paged(
+                    select(table).order_by(table.c.round), table, self._numbers(None)
+                )
+                for _, stage, nicks, output in rows:
+                    yield Kept(stage, orjson.loads(nicks), Output.unpack(output))
 
     def users(self) -> list[User]:
         histories: dict[str, list[Writing]] = defaultdict(list)

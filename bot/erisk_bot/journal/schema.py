@@ -52,6 +52,15 @@ answers = Table(
     # A little-endian float64 for each, or nothing if they are those of the run before.
     Column("scores", LargeBinary, nullable=False),
 )
+# Of the stages whose past another one reads. A journal of revision 2 lacks it until it is written.
+outputs = Table(
+    "outputs",
+    metadata,
+    Column("round", Integer, primary_key=True),
+    Column("stage", Text, primary_key=True),
+    Column("nicks", LargeBinary, nullable=False),  # JSON
+    Column("output", LargeBinary, nullable=False),  # safetensors, with a row for each nick
+)
 deliveries = Table(
     "deliveries",
     metadata,

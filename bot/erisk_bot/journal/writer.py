@@ -22,6 +22,7 @@ from erisk_bot.journal.lock import locked
 from erisk_bot.journal.reader import JournalReader
 from erisk_runs import InputError, Writing
 from erisk_runs.core.engine import Answers, Outcome
+from erisk_runs.core.memory import Kept
 
 Rows = Sequence[tuple[Any, ...]]  # values in the order of a table's columns
 LARGEST_ROW = 10**8  # bytes of states; SQLite takes no more than 10**9
@@ -73,20 +74,21 @@ class Journal(JournalReader):
         `tries` are the first marks of its delivery, which then need no transaction of their own.
         """
         places, now = self._with_newcomers(outcome.answers), time.time()
-        resting: dict[str, Any] = {nick: {} for nick in outcome.answers.nicks[len(self._places) :]}
-        resting |= {nick: self._active[nick] for nick in self._active.keys() - outcome.states}
+        settled: dict[str, Any] = {nick: {} for nick in outcome.answers.nicks[len(self._places) :]}
+        settled |= {nick: self._active[nick] for nick in self._active.keys() - outcome.states}
         active = outcome.states
         packed = orjson.dumps(active, option=orjson.OPT_NON_STR_KEYS)  # a nick may be numpy's str
         if len(packed) > LARGEST_ROW:
-            resting, active, packed = resting | active, {}, b"{}"
+            settled, active, packed = settled | active, {}, b"{}"
         marks = _delivery_rows(number, tries, [False] * len(tries))
         skips = [skip._replace(cause=logs.redact(skip.cause)) for skip in outcome.skips]
         self._write(
             (schema.rounds, [(number, len(outcome.writings), received_at, now)]),
             (schema.writings, _writing_rows(number, outcome.writings)),
-            (schema.users, [(places[n], n, orjson.dumps(state)) for n, state in resting.items()]),
+            (schema.users, [(places[n], n, orjson.dumps(state)) for n, state in settled.items()]),
             (schema.active, [(0, packed)]),
             (schema.answers, _answer_rows(number, outcome.answers)),
+            (schema.outputs, _output_rows(number, outcome.kept)),
             (schema.deliveries, marks),
             (schema.events, [_event_row("skip", number, s._asdict()) for s in skips]),
             (schema.events, [_event_row("odd", number, {"cause": cause}) for cause in oddities]),
@@ -153,6 +155,10 @@ def _answer_rows(number: int, answers: Answers) -> Rows:
         (number, run, decisions[run].tobytes(), b"" if own == before else own)
         for run, (before, own) in enumerate(pairwise([b"", *scores]))
     ]
+
+
+def _output_rows(number: int, kept: Sequence[Kept]) -> Rows:
+    return [(number, k.stage, orjson.dumps([*map(str, k.nicks)]), k.output.pack()) for k in kept]
 
 
 def _delivery_rows(number: int, tries: Sequence[int], done: Sequence[bool]) -> Rows:

@@ -7,7 +7,8 @@ from typing import Any
 
 import structlog
 
-from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot import logs
+from erisk_bot.conventions import POSTS_MODEL
 from erisk_bot.formats.files import as_path, read_json
 from erisk_bot.posts.answers import (
     check_panel,
@@ -26,6 +27,7 @@ from erisk_runs.support.errors import InputError, at, some
 log = structlog.get_logger()
 
 
+@logs.configured
 def evaluate(
     truth: str | Path,
     model: str | Path = POSTS_MODEL,

@@ -13,7 +13,8 @@ import numpy as np
 import structlog
 from filelock import FileLock, Timeout
 
-from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot import logs
+from erisk_bot.conventions import POSTS_MODEL
 from erisk_bot.formats.files import as_path, reading
 from erisk_bot.posts.answers import (
     CERTAINTY,
@@ -39,6 +40,7 @@ CHUNK = 512  # posts; a resumed run makes the same batches, and so the same numb
 log = structlog.get_logger()
 
 
+@logs.configured
 def label(
     posts: str | Path,
     out: str | Path,

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import structlog
 
-from erisk_bot.defaults import POSTS_MODEL
+from erisk_bot import logs
+from erisk_bot.conventions import POSTS_MODEL
 from erisk_bot.formats.files import as_path
 from erisk_bot.formats.values import is_missing, quote
 from erisk_bot.posts import exist
@@ -36,6 +37,7 @@ _LANGUAGE = re.compile(
 log = structlog.get_logger()
 
 
+@logs.configured
 def train(
     posts: str | Path,
     model: str | Path = POSTS_MODEL,

@@ -14,7 +14,7 @@ from erisk_runs.evaluation.scoring import Record
 from erisk_runs.support.arrays import Floats, Ints
 
 SNAPSHOTS = 120  # rounds whose scores are kept, spaced evenly on a logarithmic axis
-EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm")
+EVENTS = ("start", "change", "move", "skip", "resend", "retry", "alarm", "misfiled", "odd")
 
 
 @dataclass(frozen=True, eq=False)

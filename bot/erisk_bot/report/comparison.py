@@ -28,7 +28,7 @@ def write_comparison(
     standings: Sequence[Standing],
     candidates: Mapping[str, Candidate],
     key: Key,
-    facts: Mapping[str, str],
+    facts: Mapping[str, int],
     notices: Sequence[str],
     *,
     html: Path | None,

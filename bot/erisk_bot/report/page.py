@@ -66,6 +66,8 @@ def _notices(campaigns: Sequence[CampaignSummary], results: Sequence[RunResult])
         yield from next(result for result in results if result.campaign is campaign).caveats
         if events["change"]:
             yield f"The runs of {name} were changed while it was played; see the record."
+        if events["misfiled"]:
+            yield f"The server may have filed answers of {name} under other rounds; see the record."
         if events["skip"]:
             yield f"A stage of {name} failed on some writings and skipped them; see the record."
     if labelled and len({frozenset(campaign.record.nicks) for campaign in campaigns}) > 1:

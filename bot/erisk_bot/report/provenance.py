@@ -11,6 +11,7 @@ import tomli_w
 
 from erisk_bot.report.campaigns import CampaignSummary
 from erisk_bot.report.redaction import Redactor
+from erisk_runs.support.errors import some
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,14 @@ def _facts(campaign: CampaignSummary) -> dict[str, Any]:
         "Played": f"{moment(campaign.received[0])} to {moment(campaign.committed[-1])}",
         "Deciding a round": f"median {duration(float(median))}, longest {duration(float(longest))}",
         "Restarts": server and f"{max(counts['start'] - 1, 0):,}",
-        "Retried requests": server and f"{sum(e['what'] != 'scoring' for e in retries):,}",
+        "Retried requests": server
+        and f"{sum(e['what'].startswith(('GET', 'POST')) for e in retries):,}",
         "Answers sent again": server and f"{counts['resend']:,}",
+        "Answers that may be misfiled": counts["misfiled"]
+        and some(
+            f"{entry['runs'][e['run']]} in round {e['round']}" for e in campaign.events["misfiled"]
+        ),
+        "Odd items": counts["odd"] and f"{counts['odd']:,}",
         "Alarms": server and f"{counts['alarm']:,}",
         "Accepted changes": server and f"{counts['change']:,}",
         "Changes of address or token": counts["move"] and f"{counts['move']:,}",

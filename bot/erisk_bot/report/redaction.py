@@ -1,16 +1,16 @@
 """Hiding the passwords, keys and tokens that a team may have put in its runs file."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import unquote
 
 from pydantic_settings import DotEnvSettingsSource
 
 from erisk_bot import logs
+from erisk_bot.journal.masking import token_digest
 from erisk_bot.settings import Settings
 
 HIDDEN = "HIDDEN"
@@ -45,11 +45,9 @@ class Redactor:
         tokens = _set_tokens() | {
             piece
             for piece in {piece for text in texts for piece in _pieces(text)}
-            if any(_digest(piece, salt) == digest for salt, digest in digests)
+            if any(token_digest(piece, salt) == digest for salt, digest in digests)
         }
-        self._tokens = {
-            spelt for t in tokens for spelt in (t, quote(t, ""), quote(t, "+="), quote_plus(t))
-        }
+        self._tokens = tokens | {spelt for token in tokens for spelt in logs.spellings(token)}
 
     def text(self, text: str) -> str:
         if text.strip() in self._tokens:
@@ -120,9 +118,3 @@ def _pieces(text: str) -> set[str]:
     words += [step for word in words for step in re.split("[/:@]", word)]
     long = [word for word in words if len(word) >= logs.SHORTEST_SECRET]
     return {text.strip(), *long, *map(unquote, long)}
-
-
-def _digest(token: str, salt: str) -> str:
-    return hashlib.pbkdf2_hmac(
-        "sha256", token.encode(errors="replace"), salt.encode(), 10_000
-    ).hex()

@@ -5,6 +5,7 @@ from enum import Flag, auto
 from typing import Any, NamedTuple
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix, is_dense, joined, stacked
@@ -71,7 +72,10 @@ class Output(NamedTuple):
 
     @classmethod
     def unpack(cls, packed: bytes) -> Output:
-        arrays: dict[str, Any] = load(packed)
+        try:
+            arrays: dict[str, Any] = load(packed)
+        except SafetensorError as error:
+            raise ValueError("no packed output") from error
         if "shape" in arrays:
             from scipy.sparse import csr_matrix
 

@@ -150,7 +150,7 @@ class Stage(BaseModel):
 
     def stand_in(self) -> Stage:
         """What another process needs of it, when it is sent its whole output too."""
-        return Stage()
+        return _Played()
 
     def check_storable(self) -> None:
         """Raise if a models folder could not hold this stage."""
@@ -186,6 +186,12 @@ class Stage(BaseModel):
     def pretrained_identity(self) -> str:
         """Of a pretrained model that is fetched by its name at every start."""
         return ""
+
+
+class _Played(Stage):
+    """Holds the place of a stage whose output is known."""
+
+    gives = ~Gives(0)
 
 
 class TextStage(Stage):

@@ -20,6 +20,7 @@ from erisk_runs.fitting.trials import Played, Trial, attempt_all
 from erisk_runs.fitting.variants import Candidate
 from erisk_runs.support.arrays import Bools
 from erisk_runs.support.errors import InputError
+from erisk_runs.support.heap import frozen_heap
 from erisk_runs.support.progress import track
 from erisk_runs.support.store import Store, key_of
 
@@ -62,6 +63,7 @@ class Validated:
     failures: dict[str, str]  # by the run's name
 
 
+@frozen_heap()
 def cross_validate(
     candidates: Sequence[Candidate],
     users: Sequence[User],

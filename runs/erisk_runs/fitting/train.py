@@ -16,10 +16,12 @@ from erisk_runs.core.writing import User
 from erisk_runs.fitting.tune import summary, tune_policies, warn_of_waste
 from erisk_runs.runs_file.models import Findings, load_models, read_held_out, read_record
 from erisk_runs.support.arrays import Ints
+from erisk_runs.support.heap import frozen_heap
 
 log = structlog.get_logger()
 
 
+@frozen_heap()
 def train(runs: Runs, users: Sequence[User], *, to_store: bool = False) -> Findings:
     """Fit the runs in place. If they are `to_store`, a stage that cannot be is refused early."""
     training = Training(users, runs.training.folds, runs.training.seed, to_store=to_store)
@@ -58,6 +60,7 @@ def fit_run(run: Run, training: Training) -> Ints:
     return tuned.delays
 
 
+@frozen_heap()
 def honest_outputs(runs: Runs, users: Sequence[User]) -> Training:
     """The users, with each scorer's output from models that never saw that user's label.
 

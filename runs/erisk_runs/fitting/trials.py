@@ -74,8 +74,7 @@ def attempt_all(
         everybody.served, [s.stand_in() for s in ready], [everybody.outputs[s] for s in ready]
     )
     places = {id(stage): place for place, stage in enumerate(ready)}
-    if min(jobs or CORES, len(trials)) <= 1:
-        yield from ((trial, _attempt(shared, _packed(trial, places))) for trial in trials)
+    if not trials:
         return
     with TemporaryDirectory(prefix="erisk-bot-") as folder:  # which only its owner can read
         with (path := Path(folder, "shared")).open("wb") as file:
@@ -96,7 +95,7 @@ def _in_workers(
     limits = {name: os.environ.get(name, str(max(CORES // jobs, 1))) for name in THREAD_LIMITS}
     workers, lost = ProcessPoolExecutor(jobs, initializer=_begin, env=limits), []
     try:
-        futures = {workers.submit(_work, shared, _packed(t, places)): t for t in trials}
+        futures = {workers.submit(_attempt, shared, _packed(t, places)): t for t in trials}
         for future in as_completed(futures):
             if isinstance(future.exception(), BrokenProcessPool):
                 lost.append(futures[future])
@@ -123,10 +122,6 @@ def _begin() -> None:
     sys.stdout = sys.stderr
 
 
-def _work(shared: Path, packed: bytes) -> Results:
-    return _attempt(_loaded(shared), packed)
-
-
 @lru_cache(1)
 def _loaded(shared: Path) -> Shared:
     with rare_collections(), shared.open("rb") as file:
@@ -135,7 +130,8 @@ def _loaded(shared: Path) -> Shared:
     return loaded
 
 
-def _attempt(shared: Shared, packed: bytes) -> Results:
+def _attempt(path: Path, packed: bytes) -> Results:
+    shared = _loaded(path)
     drawn_on: dict[Stage, Output] = {}
 
     class Unpickler(pickle.Unpickler):

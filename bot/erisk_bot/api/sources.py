@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import TypedDict, cast
 
 import structlog
 
@@ -12,8 +12,6 @@ from erisk_bot.corpus.hints import ColumnNames, Words
 from erisk_bot.corpus.reading import Truth
 from erisk_bot.formats.files import as_path
 from erisk_runs import InputError, User
-from erisk_runs.core.runs import Runs
-from erisk_runs.runs_file.models import read_record
 
 Place = Path | str
 CorpusSource = Corpus | Place | Sequence[Place] | Sequence[User]
@@ -22,16 +20,28 @@ TruthSource = CorpusSource | Mapping[str, int]
 log = structlog.get_logger()
 
 
+class Reading(TypedDict, total=False):
+    """How to read a corpus from files: see `read_corpus`."""
+
+    truth: Truth | None
+    columns: ColumnNames | None
+    positive: Words
+    same_users: bool
+
+
 def corpus_of(
     source: CorpusSource,
     truth: Truth | None = None,
     columns: ColumnNames | None = None,
     positive: Words = (),
+    same_users: bool = False,
 ) -> Corpus:
     """Reads the corpus if need be, and logs whatever is odd about it."""
     if (corpus := _in_memory(source)) is None:
         paths = cast(Place | Sequence[Place], source)
-        corpus = read_corpus(paths, columns=columns, truth=truth, positive=positive)
+        corpus = read_corpus(
+            paths, columns=columns, truth=truth, positive=positive, same_users=same_users
+        )
     elif truth is not None:
         corpus = _relabelled(corpus, read_truth(truth, columns=columns, positive=positive))
     elif columns or positive:
@@ -51,15 +61,6 @@ def truth_of(
 
 def path_of(place: Place | None) -> Path | None:
     return None if place is None else as_path(place, "the place")
-
-
-def warn_if_trained_on(runs: Runs, users: Sequence[User]) -> None:
-    known = set(read_record(runs.models)["trained_on"]) if runs.models else set()
-    if count := sum(user.digest() in known for user in users) if known else 0:
-        log.warning(
-            f"the models were trained on {count:,} of these {len(users):,} users, "
-            "so the results are too good; use users that they have not seen"
-        )
 
 
 def _in_memory(source: object) -> Corpus | None:

@@ -1,6 +1,5 @@
 """A team's entry: which runs it plays against which server. A journal belongs to one entry."""
 
-import hashlib
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,8 +7,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from erisk_bot.defaults import MODELS
-from erisk_bot.journal.masking import masked, unmasked
+from erisk_bot.conventions import MODELS
+from erisk_bot.journal.masking import masked, token_digest, unmasked
 from erisk_bot.journal.reader import JournalReader
 from erisk_bot.settings import Settings, known_token
 from erisk_runs import InputError
@@ -21,7 +20,7 @@ from erisk_runs.runs_file.models import load_models
 from erisk_runs.support.errors import some
 from erisk_runs.support.libraries import library_versions
 
-RunsSource = Runs | Path | str | None
+type RunsSource = Runs | Path | str | Mapping[str, Any] | None
 
 
 @dataclass
@@ -42,14 +41,14 @@ class Entry:
         models: Path | None = None,
         overrides: Mapping[str, Any] = {},
         version: str | None = None,
+        *,
+        accept_changes: bool = False,
     ) -> Entry:
         """The runs named, which must need no training, or else the newest models."""
-        if isinstance(runs, Path | str):
-            entry = cls(read_runs(runs, overrides, version), runs, overrides)
-        elif overrides:
-            raise InputError("--set goes with --runs; to change trained models, train them again")
-        else:
-            entry = cls(runs or load_models(models or MODELS))
+        file = runs if isinstance(runs, Path | str) else None
+        entry = cls(runs_of(runs, models, overrides, version), file, overrides if file else {})
+        if not accept_changes:
+            entry.runs.require_unedited()
         if untrained := entry.runs.untrained:
             raise InputError(
                 f"{entry.file or 'the runs'}: {some(untrained)} must be trained or have settings "
@@ -68,7 +67,8 @@ class Entry:
     ) -> Entry:
         """The runs named, or else those that the journal began with, whatever was trained since.
 
-        The journal's own file is read with the overrides that it recorded.
+        The journal's own file is read with the overrides that it recorded. Whether code has changed
+        is for the caller to judge, by what the journal recorded.
         """
         recorded, folder = journal.entry, journal.path.resolve().parent
         if runs is None and (file := recorded["file"]):
@@ -77,13 +77,13 @@ class Entry:
             overrides = {**unmasked(recorded["overrides"], known_token(settings)), **overrides}
         if runs is not None or overrides:
             version = recorded["models"] and Path(recorded["models"]).name
-            return cls.load(runs, None, overrides, version)
+            return cls.load(runs, None, overrides, version, accept_changes=True)
         if not recorded["models"]:
             raise InputError(f"{journal.path} began with runs built in Python; pass them again")
         began = folder / recorded["models"]
         for version in (began, (models or MODELS) / began.name, models or MODELS):
             if version.is_dir() and version.name == began.name:
-                return cls.load(models=version)
+                return cls.load(models=version, accept_changes=True)
         raise InputError(
             f"{journal.path} began with the models {began.resolve()}, which are gone. Put them "
             "back, or go on with others by giving both --models and --accept-changes"
@@ -118,7 +118,21 @@ class Entry:
         recent = (w for since in (last, last - 20, None) for w in journal.writings(since))
         good = next((w for w in recent if (w.number, w.nick) not in skipped), None)
         _, answers = next(journal.answers(since=last))
-        return Engine(self.runs, answers, journal.states(), journal.writings, good)
+        return Engine(self.runs, answers, journal.states(), journal.writings, good, journal.kept)
+
+
+def runs_of(
+    runs: RunsSource,
+    models: Path | None = None,
+    overrides: Mapping[str, Any] = {},
+    version: str | None = None,
+) -> Runs:
+    """The runs named, or else the newest models."""
+    if runs is not None and not isinstance(runs, Runs):
+        return read_runs(runs, overrides, version)
+    if overrides:
+        raise InputError("--set goes with --runs; to change trained models, train them again")
+    return runs or load_models(models or MODELS)
 
 
 def _spelt(file: Path | str, folder: Path) -> str:
@@ -133,6 +147,5 @@ def server_changes(recorded: dict[str, Any], settings: Settings) -> list[str]:
 
 
 def _server(settings: Settings, salt: str) -> dict[str, str]:
-    token = settings.token.get_secret_value().encode()
-    digest = hashlib.pbkdf2_hmac("sha256", token, salt.encode(), 10_000).hex()
+    digest = token_digest(settings.token.get_secret_value(), salt)
     return {"url": settings.url, "feed": settings.feed, "token": digest, "salt": salt}

@@ -6,16 +6,18 @@ from typing import Any
 
 import structlog
 
-from erisk_bot import api
+from erisk_bot import logs
+from erisk_bot.api.playing import run
+from erisk_bot.api.results import evaluate
+from erisk_bot.api.sources import corpus_of
+from erisk_bot.api.training import train
+from erisk_bot.conventions import JOURNAL, MODELS, Exit
 from erisk_bot.corpus.exporting import write_corpus
-from erisk_bot.defaults import JOURNAL, MODELS
-from erisk_bot.exits import Exit
 from erisk_bot.journal import files
 from erisk_bot.journal.lock import locked
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
 from erisk_bot.settings import MOST_RUNS, Settings
-from erisk_bot.sources import corpus_of
 from erisk_bot.synthetic import synthetic_corpus
 from erisk_runs import InputError
 from erisk_runs.core.runs import Runs
@@ -26,6 +28,7 @@ TOKEN = "demo-token"
 log = structlog.get_logger()
 
 
+@logs.configured
 def demo(corpora: Path | None, chosen: Runs, folder: Path) -> dict[str, Any] | None:
     """The official metrics, or None if the campaign was stopped."""
     if (count := len(chosen.runs)) > MOST_RUNS:
@@ -40,15 +43,15 @@ def demo(corpora: Path | None, chosen: Runs, folder: Path) -> dict[str, Any] | N
     test = corpus_of(splits[1])
     users = test.labelled()
     models, journal = folder / MODELS, folder / JOURNAL
-    api.train(splits[0], chosen, models)
+    train(splits[0], chosen, models)
     feed = "discussions" if any(w.thread for u in users for w in u.writings[:1]) else "writings"
     with MockServer(users, Behaviour(runs=count, token=TOKEN)) as server:
         settings = Settings.only(
             url=server.url, token=TOKEN, feed=feed, runs=count, backoff_seconds=0.05
         )
-        if api.run(None, models, journal, settings) is not Exit.FINISHED:
+        if run(None, models, journal, settings) is not Exit.FINISHED:
             return None
-    return api.evaluate(test.truth, journal)
+    return evaluate(test.truth, journal)
 
 
 def _split(corpora: Path, name: str) -> Path:
