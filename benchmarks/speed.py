@@ -16,6 +16,7 @@ from typing import Annotated
 
 import typer
 
+from benchmarks.comparing import LEARNER, against_a_script
 from benchmarks.stopwatch import Stopwatch, Timing
 from benchmarks.yardsticks import MODEL
 
@@ -75,6 +76,30 @@ class Bench:
         with watch.serving(test):
             watch.bot("run", "--models", models["default"], "--max-rounds", 2000)
             yield "resuming at round 2,000, to the end", watch.bot("run"), "", ""
+
+    def comparing(self) -> Iterator[Row]:
+        watch = self._watch("comparing")
+        (watch.folder / "learner.toml").write_text(LEARNER)
+        mood, founders = (self._split(name, "train") for name in ("mood", "founders"))
+        penalties, alphas = (1e-4, 2e-4, 4e-4), [round(0.01 * 1.5**n, 3) for n in range(20)]
+        yield "five folds of", "`compare`", "the script", "times as fast"
+        yield (
+            "3 of `words.penalty` on mood",
+            *against_a_script(watch, mood, "default", "words.penalty", penalties, 4),
+        )
+        yield (
+            "20 learners over a transformer on founders",
+            *against_a_script(watch, founders, "learner.toml", "head.alpha", alphas, 4),
+        )
+
+    def past(self) -> Iterator[Row]:
+        watch, runs = self._watch("past"), Path(__file__).parent.parent / "examples" / "drift.toml"
+        yield "a stage that reads its past vectors; users x rounds", "`replay`"
+        for shape in ("100x200", "100x2000"):
+            yield (
+                shape.replace("x", " x "),
+                watch.call(f"api.replay({str(self._dealt(shape))!r}, {str(runs)!r})"),
+            )
 
     def encoding(self) -> Iterator[Row]:
         timing = self._watch("encoding").module("encoding", self._split("mood", "test"))

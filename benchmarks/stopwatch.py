@@ -7,9 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
+
+import psutil
 
 ROOT = Path(__file__).parent.parent
 BOT = [sys.executable, "-m", "erisk_bot"]
@@ -43,17 +46,21 @@ class Stopwatch:
         self.env |= {"PYTHONPATH": str(ROOT)}
         self.served = Timing(0, 0)
 
-    def process(self, *command: object) -> Timing:
-        shutil.rmtree(self.folder / ".erisk-cache", ignore_errors=True)
+    def process(self, *command: object, cached: bool = False) -> Timing:
+        if not cached:
+            shutil.rmtree(self.folder / ".erisk-cache", ignore_errors=True)
         began, process = time.perf_counter(), self._start(*command)
-        output = _output(process).read()
-        timing = _ended(process, began)._replace(output=output)
+        with ThreadPoolExecutor(1) as thread:
+            output = thread.submit(_output(process).read)
+            together = _peak_with_workers(process.pid, output)
+        timing = _ended(process, began)
+        timing = Timing(timing.seconds, max(timing.megabytes, together), output.result())
         if process.returncode not in {0, 3}:
             raise SystemExit(f"{command} failed; see {self.folder / 'log.txt'}")
         return timing
 
-    def bot(self, *arguments: object) -> Timing:
-        return self.process(*BOT, *arguments)
+    def bot(self, *arguments: object, cached: bool = False) -> Timing:
+        return self.process(*BOT, *arguments, cached=cached)
 
     def module(self, name: str, *arguments: object) -> Timing:
         return self.process(sys.executable, "-m", f"benchmarks.{name}", *arguments)
@@ -99,6 +106,16 @@ class Stopwatch:
 def _output(process: subprocess.Popen[str]) -> IO[str]:
     assert process.stdout
     return process.stdout
+
+
+def _peak_with_workers(pid: int, output: Future[str]) -> float:
+    """The megabytes of a process and its children together, looked at until its output ends."""
+    peak = 0
+    while wait([output], timeout=0.5).not_done:
+        with suppress(psutil.Error):
+            family = [top := psutil.Process(pid), *top.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+    return peak / 1e6
 
 
 def _ended(process: subprocess.Popen[str], began: float) -> Timing:

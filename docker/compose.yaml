@@ -5,6 +5,8 @@ x-image: &image
   build:
     context: ..
     dockerfile: docker/Dockerfile
+    args:
+      EXTRAS: ${ERISK_EXTRAS:-}
   image: erisk-bot:local
   init: true
   volumes:

@@ -7,7 +7,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
-from erisk_runs.core.writing import User, Writing
+from erisk_runs.core.writing import Message, Thread, User, Writing
 
 _Topic = tuple[str, str, str]  # subjects, predicates and titles, each divided by "|"
 
@@ -81,6 +81,24 @@ def synthetic_corpus(split: Literal["train", "test"]) -> list[User]:
     rng.shuffle(labels)
     first = {"train": 100, "test": 200}[split]
     return [_user(f"subject{first + n}", label, rng) for n, label in enumerate(labels)]
+
+
+def synthetic_threads(split: Literal["train", "test"]) -> list[User]:
+    """The same users, each writing now the reply to somebody else's opening post."""
+    rng = random.Random(f"{split} threads")
+
+    def answering(writing: Writing, label: int | None) -> Writing:
+        topic = _SLEEPLESS if rng.random() < (0.4 if label else 0.1) else rng.choice(_PASTIMES)
+        key = f"{writing.nick}-{writing.number}"
+        opening = Message(key, "opener", None, writing.date, _sentence(topic, rng), is_target=False)
+        reply = Message(f"{key}-1", writing.nick, key, writing.date, writing.text, is_target=True)
+        thread = Thread(rng.choice(topic[2].split("|")), (opening, reply))
+        return Writing.from_thread(writing.nick, writing.number, thread)
+
+    return [
+        User(user.nick, user.label, tuple(answering(w, user.label) for w in user.writings))
+        for user in synthetic_corpus(split)
+    ]
 
 
 def _user(nick: str, label: int, rng: random.Random) -> User:

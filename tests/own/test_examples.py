@@ -20,6 +20,7 @@ from erisk_runs.checks import check_runs
 from erisk_runs.runs_file import read_runs
 from erisk_runs.runs_file.models import load_models
 from tests.own.support import EXAMPLES, play, user, write
+from tests.support import bot, finish, make_users, start_bot, wait_until
 from tests.tiny_models import tiny_sentence_transformer
 
 TIRED, WELL = "I lay awake and cannot sleep", "We baked bread"
@@ -155,3 +156,18 @@ def test_the_same_steps_work_in_a_notebook(example, monkeypatch, tmp_path):
     assert replayed == rehearsed
     assert replayed["runs"][0]["f1"] > 0.5
     assert played[-1][0] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize("example", ["heads", "drift"], indirect=True)
+def test_stages_that_draw_on_others_resume_after_a_kill_with_the_same_answers(example):
+    users = make_users(12, rounds=40)
+    api.train(users, example)
+    api.replay(users)
+    with MockServer(users, Behaviour(runs=1, advance="lag", lag_seconds=0.01)) as server:
+        first = start_bot("run", server=server)
+        wait_until(lambda: server.campaign.number >= 3)
+        first.kill()
+        finish(first)
+        assert not server.campaign.finished
+        assert bot("run", server=server)[0] == 0
+    assert answers("campaign.db") == answers("replay.db")

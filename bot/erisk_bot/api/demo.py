@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import structlog
 
@@ -18,10 +18,11 @@ from erisk_bot.journal.lock import locked
 from erisk_bot.mock.behaviour import Behaviour
 from erisk_bot.mock.server import MockServer
 from erisk_bot.settings import MOST_RUNS, Settings
-from erisk_bot.synthetic import synthetic_corpus
+from erisk_bot.synthetic import synthetic_corpus, synthetic_threads
 from erisk_runs import InputError
 from erisk_runs.core.runs import Runs
 
+SPLITS: tuple[Literal["train", "test"], ...] = ("train", "test")
 MARKER = ".erisk-demo"
 TOKEN = "demo-token"
 
@@ -33,13 +34,14 @@ def demo(corpora: Path | None, chosen: Runs, folder: Path) -> dict[str, Any] | N
     """The official metrics, or None if the campaign was stopped."""
     if (count := len(chosen.runs)) > MOST_RUNS:
         raise InputError(f"a campaign has at most {MOST_RUNS} runs, and these are {count}")
-    splits = [_split(corpora, name) for name in ("train", "test")] if corpora else []
+    splits = [_split(corpora, name) for name in SPLITS] if corpora else []
     _empty(folder)
     if not splits:
         log.info("writing a small synthetic corpus; its scores say nothing about real users")
-        splits = [folder / "train", folder / "test"]
-        write_corpus(synthetic_corpus("train"), splits[0])
-        write_corpus(synthetic_corpus("test"), splits[1])
+        splits = [folder / split for split in SPLITS]
+        for split in SPLITS:
+            write_corpus(synthetic_corpus(split), folder / split)
+            write_corpus(synthetic_threads(split), folder / "threads" / split)
     test = corpus_of(splits[1])
     users = test.labelled()
     models, journal = folder / MODELS, folder / JOURNAL

@@ -35,7 +35,12 @@ def write_comparison(
     latex: Path | None,
     csv: Path | None,
 ) -> None:
-    lines = [Line(place, one_line(s.name), s.measured) for place, s in enumerate(standings)]
+    kin = [candidates[s.name].family if s.name in candidates else s.name for s in standings]
+    places = list(dict.fromkeys(kin))  # a run has one colour, whatever its settings
+    lines = [
+        Line(places.index(family), one_line(s.name), s.measured)
+        for family, s in zip(kin, standings, strict=True)
+    ]
     ranked = [line for line in lines if line.label != EVERYONE]
     tables = [_leaderboard(standings, lines, key), decisions(lines, 0), rankings(ranked)]
     files = []
@@ -63,7 +68,7 @@ def _leaderboard(standings: Sequence[Standing], lines: Sequence[Line], key: Key)
     ]
     caption = (
         "Every model and threshold was fitted without the users that it is scored on. The paired "
-        "differences' 95% intervals hold for all rows together; in bold, they exclude zero. "
+        "differences' 95% intervals hold for all rows together; those marked exclude zero. "
         f"The row {EVERYONE} alerts on all users at once."
     )
     return Table("leaderboard", "Leaderboard", caption, rows)

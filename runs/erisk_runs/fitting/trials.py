@@ -6,6 +6,7 @@ import os
 import pickle
 import signal
 import sys
+import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ import numpy as np
 import psutil
 import structlog
 from loky import BrokenProcessPool, ProcessPoolExecutor
+from tqdm import tqdm
 
 from erisk_runs.core.folds import Histories, Training
 from erisk_runs.core.output import Output
@@ -35,6 +37,7 @@ from erisk_runs.support.errors import InputError
 from erisk_runs.support.heap import rare_collections
 from erisk_runs.support.threads import CORES
 
+IDLE_SECONDS = 60  # after which a worker ends, should its parent have been killed
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
 
 
@@ -93,7 +96,10 @@ def _in_workers(
 ) -> Generator[tuple[Trial, Results], None, list[Trial]]:
     """Returns the trials that were lost to a worker's death."""
     limits = {name: os.environ.get(name, str(max(CORES // jobs, 1))) for name in THREAD_LIMITS}
-    workers, lost = ProcessPoolExecutor(jobs, initializer=_begin, env=limits), []
+    workers, lost = (
+        ProcessPoolExecutor(jobs, timeout=IDLE_SECONDS, initializer=_begin, env=limits),
+        [],
+    )
     try:
         futures = {workers.submit(_attempt, shared, _packed(t, places)): t for t in trials}
         for future in as_completed(futures):
@@ -120,6 +126,7 @@ def _begin() -> None:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     sys.stdout = sys.stderr
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a stopped worker would leak
 
 
 @lru_cache(1)
