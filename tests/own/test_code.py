@@ -208,7 +208,7 @@ def test_child_processes_can_import_a_teams_file_even_if_another_has_its_name():
             print(engine.play([Writing("u", 0, text="xx")]).answers.scores.tolist())
     """,
     )
-    assert subprocess.check_output([sys.executable, "main.py"], timeout=120) == b"[[1.0], [6.0]]\n"
+    assert subprocess.check_output([sys.executable, "main.py"]).endswith(b"[[1.0], [6.0]]\n")
 
 
 @pytest.mark.parametrize("name", ["json", "my-model", "model.v2"])

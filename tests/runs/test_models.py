@@ -9,6 +9,7 @@ from erisk_runs.fitting.train import train
 from erisk_runs.methods.words import Words
 from erisk_runs.runs_file import build_runs
 from erisk_runs.runs_file.models import load_models, read_record, save_models
+from erisk_runs.support.hub import loading
 from tests.runs.support import played, write_tokenizer
 from tests.support import make_users
 
@@ -92,3 +93,9 @@ def test_a_runs_file_may_name_trained_stages(version):
     assert played(runs, USERS)[-1].scores.tolist() == stored.scores.tolist()
     with pytest.raises(InputError, match="the models already have a stage 'words'"):
         build_runs({"models": "models", "stage": {"words": {"kind": "ss3"}}, "run": [run]})
+
+
+def test_a_gated_models_advice_is_kept():
+    refusal = OSError("401 Client Error.\n\nAccess to model a/b is restricted. Please log in.")
+    with pytest.raises(InputError, match="Please log in"), loading("a/b"):
+        raise refusal

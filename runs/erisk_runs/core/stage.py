@@ -150,7 +150,7 @@ class Stage(BaseModel):
 
     def stand_in(self) -> Stage:
         """What another process needs of it, when it is sent its whole output too."""
-        return _Played()
+        return _StandIn()
 
     def check_storable(self) -> None:
         """Raise if a models folder could not hold this stage."""
@@ -188,7 +188,7 @@ class Stage(BaseModel):
         return ""
 
 
-class _Played(Stage):
+class _StandIn(Stage):
     """Holds the place of a stage whose output is known."""
 
     gives = ~Gives(0)

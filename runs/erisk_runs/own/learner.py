@@ -14,8 +14,8 @@ from erisk_runs.core.folds import Fold, Training
 from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.recovery import FAILURES, describe
 from erisk_runs.core.stage import Batch, Scorer, Stage
-from erisk_runs.own import learning
 from erisk_runs.own.code import Code
+from erisk_runs.own.instance import PICKLE, unpickled
 from erisk_runs.own.values import plain
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix, is_dense, joined
 from erisk_runs.support.errors import InputError, suggest
@@ -104,10 +104,10 @@ class Estimating(Stage):
         return self.model_copy()
 
     def save(self, folder: Path) -> None:
-        (folder / learning.PICKLE).write_bytes(pickle.dumps(self._fitted))
+        (folder / PICKLE).write_bytes(pickle.dumps(self._fitted))
 
     def load(self, folder: Path) -> None:
-        self._fitted = learning.unpickled(folder, self._code)
+        self._fitted = unpickled(folder, self._code)
 
     def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
         ours = {name: getattr(self, name) for name in type(self).model_fields}

@@ -11,8 +11,8 @@ from erisk_runs.core.output import Output
 from erisk_runs.core.recovery import BadOutput
 from erisk_runs.core.stage import Batch, Policy, Stage
 from erisk_runs.core.stepping import play
-from erisk_runs.own import learning
 from erisk_runs.own.code import Call, Code
+from erisk_runs.own.instance import Instance
 from erisk_runs.own.values import freeze, numbers, plain, thaw
 from erisk_runs.support.arrays import Floats, Ints
 from erisk_runs.support.errors import InputError
@@ -21,16 +21,11 @@ from erisk_runs.support.settings import validated
 OFFERED = ("states", "writings", "resting")
 
 
-class OwnPolicy(Policy):
+class OwnPolicy(Instance, Policy):
     """Calls `decide(scores)` for alerts, or `signal(scores)` for what to hold against a threshold.
 
     Either may return ranking scores too. A class may also have `fit(users, scores)`.
     """
-
-    options: dict[str, Any]
-    _code: Code
-    _instance: Any
-    _call: Call
 
     @classmethod
     def build(cls, reference: Any, table: dict[str, Any], folder: Path, scorer: Stage) -> Self:
@@ -41,10 +36,7 @@ class OwnPolicy(Policy):
         options = plain(table)
         threshold = options.pop("threshold", None) if _gives_signals(code) else None
         policy = validated(cls, {"scorer": scorer, "threshold": threshold, "options": options})
-        policy._code = code
-        policy._use(code.create(options))
-        if policy._learns:
-            learning.check_learner(policy._instance, ["scores"])
+        policy._begin(code, ["scores"])
         return policy
 
     def step(self, batch: Batch) -> Output:
@@ -74,7 +66,7 @@ class OwnPolicy(Policy):
 
     @property
     def needs_training(self) -> bool:
-        return self._learns or super().needs_training
+        return self._has_fit or super().needs_training
 
     def with_settings(self, **settings: Any) -> Self:
         """A new instance, which has learned nothing."""
@@ -91,73 +83,33 @@ class OwnPolicy(Policy):
 
         def attempt(fold: Fold) -> Output:
             self._fit(cohort, fold.seen)
-            if cohort.to_store and not fold.number:
-                learning.check_picklable(self._instance)
+            self._try_storing(cohort, fold)
             return play(self, cohort).take(fold.held)  # a policy sees whole rounds
 
-        played = cohort.held_out(attempt) if self._learns else play(self, cohort)
+        played = cohort.held_out(attempt) if self._has_fit else play(self, cohort)
         return played.signals if len(played.signals) else np.where(played.alerts, np.inf, -np.inf)
 
     def fit(self, training: Training) -> None:
-        if self._learns:
+        if self._has_fit:
             self._fit(training, training.rows)
 
     def unfitted_copy(self) -> Self:
         return self.with_settings()
 
-    def __getstate__(self) -> dict[Any, Any]:
-        """Without its instance, which may hold a lock or a lambda; a copy makes its own."""
-        state = super().__getstate__()
-        return state | {
-            "__pydantic_private__": state["__pydantic_private__"]
-            | {"_instance": None, "_call": None}
-        }
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        super().__setstate__(state)
-        self._use(self._code.create(self.options))
-
-    def check_storable(self) -> None:
-        self._code.check_findable()
-
-    def save(self, folder: Path) -> None:
-        if self._learns:
-            learning.save_instance(self._instance, folder)
-
-    def load(self, folder: Path) -> None:
-        if self._learns:
-            self._use(learning.load_instance(self._code, self._instance, folder))
-
-    @property
-    def kind(self) -> str:
-        return self._code.reference(lambda path: path.name)
-
     def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
         return {"kind": self._code.reference(locate), "scorer": self.scorer, **self._table}
-
-    def sources(self) -> list[Path]:
-        return self._code.sources
-
-    @property
-    def loaded_sources(self) -> str:
-        return self._code.digest
 
     @property
     def _table(self) -> dict[str, Any]:
         return self.options | ({} if self.threshold is None else {"threshold": self.threshold})
 
-    @property
-    def _learns(self) -> bool:
-        return self._code.learns(self._instance)
-
     def _fit(self, training: Training, rows: Ints) -> None:
-        self._use(self._code.create(self.options))
         authors, scores = (
             training.authors(rows),
             training.by_user(training.outputs[self.scorer].scores),
         )
         offered = {"scores": [scores[author].copy() for author in authors]}
-        learning.fit_instance(self._instance, [training.users[a] for a in authors], offered)
+        self._fit_new([training.users[a] for a in authors], offered)
 
     def _use(self, instance: Any) -> None:
         method = "signal" if _gives_signals(self._code) else "decide"

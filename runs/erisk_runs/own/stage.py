@@ -10,8 +10,8 @@ from erisk_runs.core.folds import Fold, Training
 from erisk_runs.core.output import Output
 from erisk_runs.core.stage import Batch, Stage
 from erisk_runs.core.stepping import play
-from erisk_runs.own import learning
 from erisk_runs.own.code import Call, Code
+from erisk_runs.own.instance import Instance
 from erisk_runs.own.values import TypedByUse, freeze, plain, thaw
 from erisk_runs.support.arrays import Ints
 from erisk_runs.support.errors import InputError
@@ -22,14 +22,10 @@ OFFERED = ("states", "histories")
 WIRING = ("inputs", "past")  # tables from an argument's name to a stage
 
 
-class OwnStage(TypedByUse):
+class OwnStage(Instance, TypedByUse):
     """Calls `score(writings)`. A class may also have `fit(users)`, `save` and `load`."""
 
-    options: dict[str, Any]
     wiring: dict[str, dict[str, Stage]]
-    _code: Code
-    _instance: Any
-    _call: Call
     _learned: str | None = None  # a digest of what was loaded
 
     @classmethod
@@ -53,15 +49,13 @@ class OwnStage(TypedByUse):
             key for key in ("reads", "last") if key in table and not code.takes(key, table[key])
         ]
         stage = validated(cls, ours | {key: table.pop(key) for key in text}, folder)
-        stage._code, stage.options = code, plain(table)
+        stage.options = plain(table)
         taken = [*OFFERED, *table, *(name for wired in stage.wiring.values() for name in wired)]
         if twice := [name for name in stage._arguments if taken.count(name) > 1]:
             raise InputError(
                 f"the argument '{twice[0]}' has two meanings; give the input another name"
             )
-        stage._use(code.create(stage.options))
-        if stage.needs_training:
-            learning.check_learner(stage._instance, list(stage._arguments))
+        stage._begin(code, list(stage._arguments))
         return stage
 
     def compute(self, batch: Batch) -> Output:
@@ -95,11 +89,12 @@ class OwnStage(TypedByUse):
 
     @property
     def needs_training(self) -> bool:
-        return self._code.learns(self._instance)
+        return self._has_fit
 
     def fit(self, training: Training) -> Output | None:
         def attempt(fold: Fold) -> Output:
-            self._fit(training, fold.seen, try_storing=training.to_store and not fold.number)
+            self._fit(training, fold.seen)
+            self._try_storing(training, fold)
             return play(self, training, fold.held)
 
         if not self._reads_labels:
@@ -114,44 +109,13 @@ class OwnStage(TypedByUse):
         twin._use(self._code.create(self.options))
         return twin
 
-    def __getstate__(self) -> dict[Any, Any]:
-        """Without its instance, which may hold a lock or a lambda; a copy makes its own."""
-        state = super().__getstate__()
-        return state | {
-            "__pydantic_private__": state["__pydantic_private__"]
-            | {"_instance": None, "_call": None}
-        }
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        super().__setstate__(state)
-        self._use(self._code.create(self.options))
-
-    def check_storable(self) -> None:
-        self._code.check_findable()
-
-    def save(self, folder: Path) -> None:
-        if self.needs_training:
-            learning.save_instance(self._instance, folder)
-
     def load(self, folder: Path) -> None:
-        if self.needs_training:
-            self._use(learning.load_instance(self._code, self._instance, folder))
-            self._learned = digest_of(files_in(folder))
-
-    @property
-    def kind(self) -> str:
-        return self._code.reference(lambda path: path.name)
+        super().load(folder)
+        self._learned = digest_of(files_in(folder)) if self._has_fit else None
 
     def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
         ours = {n: getattr(self, n) for n in CachedStage.model_fields if n in self.model_fields_set}
         return {"kind": self._code.reference(locate), **ours, **self.wiring, **self.options}
-
-    def sources(self) -> list[Path]:
-        return [*self._code.sources, *super().sources()]
-
-    @property
-    def loaded_sources(self) -> str:
-        return self._code.digest
 
     def version(self) -> str | None:
         """None while the output rests on something unseen: a fresh fit, or live Python objects."""
@@ -169,9 +133,7 @@ class OwnStage(TypedByUse):
     def _reads_labels(self) -> bool:
         return bool(getattr(self._instance, "reads_labels", True))
 
-    def _fit(self, training: Training, rows: Ints, try_storing: bool = False) -> None:
-        """A new instance, so that no fold sees what another learned."""
-        self._use(self._code.create(self.options))
+    def _fit(self, training: Training, rows: Ints) -> None:
         authors = training.authors(rows)
         users = [training.users[author] for author in authors]
         if not self._reads_labels:
@@ -180,9 +142,7 @@ class OwnStage(TypedByUse):
         for name, source in self._arguments.items():
             by_user = training.by_user(training.outputs[source].values)
             offered[name] = [by_user[author].copy() for author in authors]
-        learning.fit_instance(self._instance, users, offered)
-        if try_storing:
-            learning.check_picklable(self._instance)
+        self._fit_new(users, offered)
 
     def _use(self, instance: Any) -> None:
         self._instance, self._learned, self._width = instance, None, None
