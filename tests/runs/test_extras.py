@@ -7,6 +7,9 @@ import tomllib
 
 import pytest
 
+from erisk_bot import api
+from erisk_bot.corpus import read_corpus
+from erisk_bot.synthetic import synthetic_corpus
 from erisk_runs import InputError
 from erisk_runs.classifiers import build_classifier
 from erisk_runs.runs_file import build_runs, read_runs
@@ -77,3 +80,15 @@ def test_the_libraries_recorded_are_those_that_were_imported(tmp_path, monkeypat
     __import__("used")
     found = library_versions()
     assert (found["used-gpu"], "unused-gpu" in found, "numpy" in found) == ("1.2", False, True)
+
+
+def test_parquet_names_its_extra_and_csv_needs_none(light, tmp_path):
+    (tmp_path / "rows.parquet").touch()
+    with pytest.raises(InputError, match=re.escape("erisk-bot[parquet]")):
+        read_corpus([tmp_path / "rows.parquet"])
+    runs = {"run": [{"name": "r", "scorer": lambda writings: [0] * len(writings)}]}
+    api.replay(synthetic_corpus("test")[:4], runs, journal=tmp_path / "j.db")
+    api.export(tmp_path / "answers.csv", tmp_path / "j.db")
+    with pytest.raises(InputError, match=re.escape("erisk-bot[parquet]")):
+        api.export(tmp_path / "answers.parquet", tmp_path / "j.db")
+    assert [file.name for file in tmp_path.glob("answers.*")] == ["answers.csv"]

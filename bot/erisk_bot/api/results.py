@@ -120,7 +120,7 @@ def explain(
 @logs.configured
 def export(out: Place, journal: Place = JOURNAL) -> None:
     """Every round's scores and decisions, as CSV or Parquet."""
-    from erisk_bot.report.export import export_answers  # it loads pyarrow
+    from erisk_bot.report.export import export_answers
 
     with JournalReader.open(Path(journal)) as reader:
         export_answers(reader, Path(out))

@@ -11,6 +11,7 @@ from pathlib import Path
 from erisk_bot.formats.files import format_of, open_binary, open_text, reading
 from erisk_bot.formats.values import is_total
 from erisk_runs.support.errors import InputError, some
+from erisk_runs.support.libraries import PARQUET, require
 
 type Row = dict[str, object]
 type Rows = Iterator[tuple[int, Row]]
@@ -243,6 +244,7 @@ def _objects(path: Path) -> Rows:
 
 
 def _parquet(path: Path, wanted: _Wanted) -> Rows:
+    require(PARQUET)
     import pyarrow
     import pyarrow.parquet
 

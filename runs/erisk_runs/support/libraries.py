@@ -16,6 +16,7 @@ EXTRAS = {
     "neural": ("torch", "transformers", "sentence_transformers", "onnx", "onnxruntime"),
     "uned": ("annoy", "usearch"),
     "ss3": ("pyss3",),
+    "parquet": ("pyarrow",),
 }
 
 
@@ -33,6 +34,7 @@ class Kind(NamedTuple):
 TORCH = ("torch",)
 TRANSFORMERS = (*TORCH, "transformers")
 NEURAL = EXTRAS["neural"]
+PARQUET = EXTRAS["parquet"]
 UNED = (*NEURAL, *EXTRAS["uned"])
 
 
