@@ -23,7 +23,7 @@ def rehearse(folder):
     api.train(train, runs, models)
     replayed = api.replay(test, models=models, journal=folder / "replay.db")
     with MockServer(test, Behaviour(runs=1)) as server:
-        settings = Settings.only(url=server.url, token="rehearsal", runs=1, backoff_seconds=0.01)
+        settings = Settings.only(url=server.url, token="any-token", runs=1, backoff_seconds=0.01)
         api.run(models=models, journal=journal, settings=settings)
     return replayed, api.evaluate({user.nick: user.label for user in test}, journal)
 

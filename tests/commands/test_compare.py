@@ -1,4 +1,5 @@
 import random
+import threading
 import tomllib
 from dataclasses import replace
 from datetime import timedelta
@@ -56,6 +57,9 @@ kind = "m.py:embed"
 [stage.head]
 kind = "m.py:Head"
 inputs = { vectors = "embedded" }
+
+[stage.unused]
+kind = "words"
 
 [stage.fixed]
 kind = "learner"
@@ -157,6 +161,7 @@ def test_a_variant_that_fails_or_kills_its_process_costs_the_others_nothing():
         ("--vary haed.column=0,1", "did you mean 'head'"),
         ("--vary head.colum=0,1", "colum"),
         ("--vary fixed.max_itre=1,2", "did you mean 'max_iter'"),
+        ("--vary unused.x=1,2", "changes no run"),
         ("--vary head.column=", "needs a list of values"),
         ("--out e.toml --pick haed", "did you mean 'head'"),
         ("--hold-out corpora", "at least two"),
@@ -255,3 +260,54 @@ def test_the_page_latex_and_csv_hold_the_leaderboard_and_names_stay_text():
 def test_runs_that_name_trained_models_are_refused():
     with pytest.raises(InputError, match="names trained models"):
         api.compare(USERS, {"models": "models", "run": [{"name": "r", "scorer": "words"}]})
+
+
+def counter(word):
+    return lambda writings: [w.text.count(word) for w in writings]
+
+
+def test_stages_that_look_alike_keep_their_own_outputs():
+    learner = """class M:
+    def fit(self, users): pass
+    def score(self, writings): return [w.text.count('{}') for w in writings]"""
+    for word in ("gloom", "tea"):
+        Path(word).mkdir()
+        Path(word, "model.py").write_text(learner.format(word))
+        Path(word, f"{word}.toml").write_text('[[run]]\nname = "r"\nscorer = "model.py:M"')
+    closures = {"run": [{"name": word, "scorer": counter(word)} for word in ("gloom", "tea")]}
+    found = rows(
+        api.compare(USERS, ["gloom/gloom.toml", "tea/tea.toml", closures], folds=2, jobs=1)
+    )
+    f1 = {name: row["f1"] for name, row in found.items()}
+    assert f1["gloom:r"] == f1["runs:gloom"] > f1["tea:r"] == f1["runs:tea"]
+
+
+def test_a_run_that_cannot_reach_a_worker_fails_alone():
+    class Locked:
+        lock = threading.Lock()
+
+        def decide(self, scores):
+            return [0] * len(scores)
+
+    tables = [
+        {"name": n, "scorer": counter("gloom"), "policy": p}
+        for n, p in [("a", Locked()), ("b", "threshold")]
+    ]
+    result = api.compare(USERS, {"run": tables}, folds=2, jobs=1)
+    assert ([f["name"] for f in result["failed"]], rows(result).keys()) == (
+        ["a"],
+        {"b", "everyone"},
+    )
+
+
+def test_rankings_do_not_depend_on_each_folds_scale():
+    class Scaled:
+        def fit(self, users):
+            self.shift = 100 * int(users[0].nick[-2:])
+
+        def score(self, writings):
+            return [w.text.count("gloom") + self.shift for w in writings]
+
+    tables = [{"name": "shifted", "scorer": Scaled}, {"name": "plain", "scorer": counter("gloom")}]
+    found = rows(api.compare(USERS, {"run": tables}, folds=2, jobs=1))
+    assert found["shifted"]["ranking"] == found["plain"]["ranking"]

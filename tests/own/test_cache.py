@@ -112,6 +112,7 @@ def test_no_change_reads_stale_scores(kind, changed):
     assert scores(cached(kind, k=1, files=["data.txt"]), "x") == [1]
     if changed != "setting":
         write(changed, Path(changed).read_text().replace("1", "2"))
+    if changed.endswith(".py"):
         with pytest.raises(InputError, match=f"{changed} has changed .* restart Python"):
             cached(kind, k=1, files=["data.txt"])
         restart()

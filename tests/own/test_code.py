@@ -192,7 +192,7 @@ def score(writings):
 
 
 def test_child_processes_can_import_a_teams_file_even_if_another_has_its_name():
-    write("a/model.py", "def score(writings): return [1] * len(writings)")
+    write("a/model.py", POOLED.replace("len(writing.text)", "1"))
     write("b/model.py", POOLED)
     write(
         "main.py",
@@ -208,7 +208,7 @@ def test_child_processes_can_import_a_teams_file_even_if_another_has_its_name():
             print(engine.play([Writing("u", 0, text="xx")]).answers.scores.tolist())
     """,
     )
-    assert subprocess.check_output([sys.executable, "main.py"]).endswith(b"[[1.0], [6.0]]\n")
+    assert subprocess.check_output([sys.executable, "main.py"]).endswith(b"[[3.0], [6.0]]\n")
 
 
 @pytest.mark.parametrize("name", ["json", "my-model", "model.v2"])
@@ -259,3 +259,23 @@ def test_a_teams_garbage_is_collected_as_usual():
     api.train(USERS, runs := runs_of(score), models=None)
     api.replay(USERS, runs)
     assert seen == {usual}
+
+
+def test_a_file_may_share_its_name_with_a_package_beside_it_or_a_librarys_module():
+    write("pipeline/__init__.py", "")
+    write(
+        "pipeline.py",
+        """
+        import sklearn.pipeline
+
+        class Pipeline:
+            def fit(self, users):
+                self.theirs = sklearn.pipeline.Pipeline([("nothing", None)])
+
+            def score(self, writings):
+                return [len(self.theirs.named_steps)] * len(writings)
+    """,
+    )
+    api.train(USERS, runs_of("pipeline.py:Pipeline"))
+    restart()
+    assert scores(load_models(Path("models")), "x") == [1]

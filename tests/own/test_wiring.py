@@ -195,3 +195,38 @@ def test_a_policy_learns_and_its_threshold_is_searched_on_held_out_signals():
     [result] = api.replay(others)["runs"]
     assert (result["f1"], result["latency"]) == (1, 2)
     check_policy("m.py:Stop")
+
+
+@pytest.mark.parametrize("form", [np.array, csr_array])
+def test_vectors_whose_columns_change_with_each_fit_are_refused(form):
+    class Columns:
+        def __init__(self, turning):
+            self.turning = turning
+
+        def fit(self, users):
+            self.turn = self.turning and len(users) == len(USERS)
+
+        def score(self, writings):
+            return form(np.roll(embed(writings), self.turn, axis=1))
+
+    train(runs_of(drawing(total, vectors={"kind": Columns, "turning": False})), USERS)
+    with pytest.raises(InputError, match="columns mean other things"):
+        train(runs_of(drawing(total, vectors={"kind": Columns, "turning": True})), USERS)
+
+
+def test_swapped_arguments_change_the_fingerprint():
+    def both(writings, a, b):
+        return a - b
+
+    def fingerprint(**inputs):
+        stages = {"x": {"kind": embed}, "y": {"kind": sparse}, "s": drawing(both, **inputs)}
+        return build_runs({"stage": stages, "run": [{"name": "r", "scorer": "s"}]}).fingerprints()[
+            "s"
+        ]
+
+    assert fingerprint(a="x", b="y") == fingerprint(b="y", a="x") != fingerprint(b="x", a="y")
+
+
+def test_histories_never_pass_for_another_part():
+    with pytest.raises(InputError, match="user's own writings"):
+        runs_of({"kind": lambda writings, histories: [0], "reads": "others"})

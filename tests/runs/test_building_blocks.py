@@ -260,3 +260,17 @@ def test_context_is_learned_from_and_its_absence_does_no_harm(tokens, kind):
     own = fit(stage_of({"kind": kind, "tokens": tokens}), Training(USERS)).scores
     np.testing.assert_allclose(fit(stage_of(table), Training([*map(moved, USERS)])).scores, own)
     check_scorer(kind, make_users(12), tokens=tokens | {"reads": "opening", "last": 2})
+
+
+def test_an_estimator_that_takes_any_keyword_gets_it_and_one_feature_needs_no_list(tmp_path):
+    (tmp_path / "open_ended.py").write_text(
+        "class Trees:\n"
+        "    def __init__(self, **settings): self.settings = settings\n"
+        "    def get_params(self): return self.settings\n"
+    )
+    scorer = {"kind": "learner", "estimator": "open_ended.py:Trees", "verbose": -1}
+    (run,) = build_runs(
+        {"run": [{"name": "r", "scorer": scorer | {"features": "tokens"}}]}, tmp_path
+    ).runs
+    assert run.scorer.settings(str)["verbose"] == -1
+    assert [stage.kind for stage in run.scorer.inputs] == ["tokens"]

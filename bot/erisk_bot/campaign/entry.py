@@ -51,8 +51,9 @@ class Entry:
             entry.runs.require_unedited()
         if untrained := entry.runs.untrained:
             raise InputError(
-                f"{entry.file or 'the runs'}: {some(untrained)} must be trained or have settings "
-                "left open. Use `erisk-bot train CORPUS --runs ...`, then leave --runs out here"
+                f"{entry.file or 'the runs'}: {some(untrained)} must be trained first, to learn or "
+                "to choose open settings. Use `erisk-bot train CORPUS --runs ...`, then leave "
+                "--runs out here"
             )
         return entry
 

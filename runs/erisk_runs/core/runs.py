@@ -83,9 +83,12 @@ class Runs:
 
     def require_unedited(self) -> None:
         if self.edited:
+            files = {file for key in self.edited for file in self.stages[key].sources()}
+            newest = max(files, key=lambda file: file.stat().st_mtime, default=None)
             raise InputError(
                 f"the code or files of {some(self.edited)} have changed since {self.models} was "
-                "trained, so its thresholds may not hold. Train again, or pass --accept-changes"
+                f"trained{f' (most lately {newest})' if newest else ''}, so its thresholds may "
+                "not hold. Train again, or pass --accept-changes"
             )
 
     def describe(self, folder: Path, *, whole: bool = True) -> dict[str, Any]:

@@ -92,6 +92,7 @@ class Stage(BaseModel):
 
     @property
     def stateful(self) -> bool:
+        """Whether it gets each user's `Batch.states`, and gives the new ones in its output."""
         return False
 
     @property

@@ -1,8 +1,10 @@
 """Cross-validating runs on the same folds. Every model and threshold is fitted inside a fold."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -16,7 +18,7 @@ from erisk_runs.core.stepping import fit
 from erisk_runs.core.writing import User
 from erisk_runs.evaluation import RANKS_AT
 from erisk_runs.evaluation.scoring import Record
-from erisk_runs.fitting.trials import Played, Trial, attempt_all
+from erisk_runs.fitting.trials import FoldResult, Trial, attempt_all
 from erisk_runs.fitting.variants import Candidate
 from erisk_runs.support.arrays import Bools
 from erisk_runs.support.errors import InputError
@@ -78,7 +80,7 @@ def cross_validate(
         if min((everybody.positive & ~held).sum(), (~everybody.positive & ~held).sum()) < 2:
             raise InputError("a fold leaves fewer than two users of a class to learn from")
     progress = _Progress(candidates, everybody, folds, resume)
-    done, failures = progress.played(), dict[Run, str]()
+    done, failures = progress.results(), dict[Run, str]()
     waiting = [c for c in candidates if any((c.run, n) not in done for n in range(len(folds)))]
     ready = _play_shared([c.run for c in waiting], everybody, progress, failures)
     trials = [
@@ -87,7 +89,12 @@ def cross_validate(
         for number, held in enumerate(folds)
         if (runs := [c.run for c in group if (c.run, number) not in done])
     ]
-    log.info("comparing", runs=len(candidates), folds=len(folds), trials=len(trials))
+    log.info(
+        "comparing; after a stop, use --resume",
+        runs=len(candidates),
+        folds=len(folds),
+        trials=len(trials),
+    )
     for trial, results in track(
         attempt_all(trials, everybody, ready, jobs), "comparing", len(trials)
     ):
@@ -96,7 +103,7 @@ def cross_validate(
                 failures.setdefault(run, result)
             else:
                 done[run, trial.fold] = result
-                progress.keep_played(run, trial.fold, result)
+                progress.keep_result(run, trial.fold, result)
     if not failures:
         progress.store.delete()
     runs, numbers = [c.run for c in candidates if c.run not in failures], iter(range(len(folds)))
@@ -156,13 +163,20 @@ def _sharing_what_they_learn(candidates: Sequence[Candidate]) -> list[list[Candi
 
 
 def _pooled(
-    runs: Sequence[Run], folds: Sequence[tuple[Bools, Sequence[Played]]], everybody: Histories
+    runs: Sequence[Run], folds: Sequence[tuple[Bools, Sequence[FoldResult]]], everybody: Histories
 ) -> Record:
-    """The folds' campaigns as if they were one."""
+    """The folds' campaigns as if they were one. Their scales differ, so users rank by quantile."""
+    from scipy.stats import rankdata  # it is slow to import
+
     users = np.concatenate([np.flatnonzero(held) for held, _ in folds])
     record = Record([run.name for run in runs], nicks=[everybody.served[n].nick for n in users])
     record.delays = np.hstack([[one.delays for one in played] for _, played in folds])
-    rankings = np.dstack([[one.rankings for one in played] for _, played in folds])
+    rankings = np.dstack(
+        [
+            rankdata([one.rankings for one in played], axis=-1) / (held.sum() + 1)
+            for held, played in folds
+        ]
+    )
     longest = everybody.lengths[users].max()
     record.rankings = {n: rankings[:, at] for at, n in enumerate(RANKS_AT) if n <= longest}
     return record
@@ -185,10 +199,14 @@ class _Progress:
         if not resume:
             self.store.delete()
         self._folds, self._stages = len(folds), dict[Stage, bytes]()
+        alike = Counter[bytes]()  # as are two closures of one function
         for stage in in_order([candidate.run.policy for candidate in candidates]):
-            self._stages[stage] = key_of(
-                [fingerprint(stage), [self._stages[s].hex() for s in stage.inputs]]
+            places = [str(v) for v in stage.settings(str).values() if isinstance(v, Path | str)]
+            key = key_of(
+                [fingerprint(stage), places, [self._stages[s].hex() for s in stage.inputs]]
             )
+            alike[key] += 1
+            self._stages[stage] = key_of([key.hex(), alike[key]])
         self._runs = {
             c.run: [
                 self._stages[c.run.policy].hex(),
@@ -198,17 +216,17 @@ class _Progress:
             for c in candidates
         }
 
-    def played(self) -> dict[tuple[Run, int], Played]:
+    def results(self) -> dict[tuple[Run, int], FoldResult]:
         places = {
             key_of([self._runs[run], n]): (run, n) for run in self._runs for n in range(self._folds)
         }
         found = self.store.read(list(places))
         return {
-            places[key]: Played(*map(np.array, orjson.loads(packed)))
+            places[key]: FoldResult(*map(np.array, orjson.loads(packed)))
             for key, packed in found.items()
         }
 
-    def keep_played(self, run: Run, fold: int, played: Played) -> None:
+    def keep_result(self, run: Run, fold: int, played: FoldResult) -> None:
         packed = orjson.dumps([part.tolist() for part in played])
         self.store.write([(key_of([self._runs[run], fold]), packed)])
 

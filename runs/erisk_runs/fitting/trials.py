@@ -50,14 +50,14 @@ class Trial(NamedTuple):
     training: TrainingSettings
 
 
-class Played(NamedTuple):
+class FoldResult(NamedTuple):
     """How a run did on the held users."""
 
     delays: Ints
     rankings: Floats  # a row for each of RANKS_AT
 
 
-type Results = list[Played | str]  # for each of a trial's runs; a text says why it failed
+type Results = list[FoldResult | str]  # for each of a trial's runs; a text says why it failed
 
 
 @dataclass(frozen=True)
@@ -85,28 +85,37 @@ def attempt_all(
         room = psutil.virtual_memory().available // (5 * path.stat().st_size + 2**29)
         jobs = min(jobs or max(min(CORES, room), 1), len(trials))
         lost = yield from _in_workers(trials, path, places, jobs)
-        # A worker has died. Alone, each run shows whether it was the cause.
-        for alone in (trial._replace(runs=[run]) for trial in lost for run in trial.runs):
-            if (yield from _in_workers([alone], path, places, 1)):
-                yield alone, ["its process died, perhaps for want of memory"]
+        # Alone, each run shows whether it was the cause.
+        for alone in (trial._replace(runs=[run]) for trial, _ in lost for run in trial.runs):
+            for _, cause in (yield from _in_workers([alone], path, places, 1)):
+                yield alone, [cause]
 
 
 def _in_workers(
     trials: Sequence[Trial], shared: Path, places: Mapping[int, int], jobs: int
-) -> Generator[tuple[Trial, Results], None, list[Trial]]:
-    """Returns the trials that were lost to a worker's death."""
+) -> Generator[tuple[Trial, Results], None, list[tuple[Trial, str]]]:
+    """Returns the trials that were lost as a whole, each with the cause."""
     limits = {name: os.environ.get(name, str(max(CORES // jobs, 1))) for name in THREAD_LIMITS}
     workers, lost = (
         ProcessPoolExecutor(jobs, timeout=IDLE_SECONDS, initializer=_begin, env=limits),
         [],
     )
     try:
-        futures = {workers.submit(_attempt, shared, _packed(t, places)): t for t in trials}
+        futures = {}
+        for trial in trials:
+            try:
+                futures[workers.submit(_attempt, shared, _packed(trial, places))] = trial
+            except Exception as error:
+                lost.append((trial, f"it cannot be sent to another process: {error}"))
         for future in as_completed(futures):
-            if isinstance(future.exception(), BrokenProcessPool):
-                lost.append(futures[future])
+            try:
+                results = future.result()
+            except BrokenProcessPool:
+                lost.append((futures[future], "its process died, perhaps for want of memory"))
+            except Exception as error:
+                lost.append((futures[future], f"another process cannot load it: {error}"))
             else:
-                yield futures[future], future.result()
+                yield futures[future], results
     finally:
         workers.shutdown(kill_workers=True)
     return lost
@@ -162,7 +171,7 @@ def _attempt(path: Path, packed: bytes) -> Results:
             for one in (*run.voters, run):
                 if one.policy not in seen.outputs:
                     fit_run(one, seen)
-            results.append(_played(run, held))
+            results.append(_result_of(run, held))
         except FAILURES as error:
             results.append(
                 describe(error) if isinstance(error, InputError) else f"{describe(error)}: {error}"
@@ -172,7 +181,9 @@ def _attempt(path: Path, packed: bytes) -> Results:
     return results
 
 
-def _played(run: Run, held: Histories) -> Played:
+def _result_of(run: Run, held: Histories) -> FoldResult:
     output = played(run.policy, held)
     latest = held.starts + np.minimum.outer(RANKS_AT, held.lengths) - 1
-    return Played(held.delays(output.alerts.astype(float), np.ones(1))[0], output.scores[latest])
+    return FoldResult(
+        held.delays(output.alerts.astype(float), np.ones(1))[0], output.scores[latest]
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from erisk_runs.evaluation.leaderboard import EVERYONE
 from erisk_runs.runs_file.graph import Pool, RunsFile, build_graph
 from erisk_runs.runs_file.reading import find_runs, overridden, require_extras
 from erisk_runs.support.errors import InputError, at, suggest
-from erisk_runs.support.settings import read_toml, validated
+from erisk_runs.support.settings import free_name, read_toml, validated
 
 MOST_VARIANTS = 1000
 
@@ -41,7 +40,7 @@ class Variants:
         """One set of runs. Stages that had one name in different variants get a number."""
         runs, names = [candidate.run for candidate in chosen], dict[Stage, str]()
         for stage in filter(self.names.__contains__, in_order([run.scorer for run in runs])):
-            names[stage] = _free(self.names[stage], list(names.values()))
+            names[stage] = free_name(self.names[stage], names.values())
         return Runs(runs, names, chosen[0].training)
 
     def close(self) -> None:
@@ -87,10 +86,15 @@ def read_variants(sources: Sequence[Source], vary: Grid, fixed: Mapping[str, Any
         if len(failures) == len(grid):  # as a misspelt setting makes them
             raise next(iter(failures.values()))
         variants.failures |= {name: str(error) for name, error in failures.items()}
+    for key, values in vary.items():
+        if len(values) > 1 and not (
+            variants.failures or any(key in c.settings for c in found.values())
+        ):
+            raise InputError(f"varying '{key}' changes no run; does any draw on that stage?")
     taken = [EVERYONE]
     for run, candidate in found.items():
         candidate.family = f"{candidate.file}:{run.name}" if len(files) > 1 else run.name
-        run.name = _free(spelt(candidate.family, candidate.settings), taken)
+        run.name = free_name(spelt(candidate.family, candidate.settings), taken)
         taken.append(run.name)
     variants.candidates = list(found.values())
     return variants
@@ -113,11 +117,7 @@ def _files(sources: Sequence[Source]) -> dict[str, tuple[RunsFile, Path]]:
                     "compare the file that they were trained from"
                 )
             require_extras(file)
-        files[_free(path.stem, list(files))] = file, path.parent
+        files[free_name(path.stem, files)] = file, path.parent
     if not files:
         raise InputError("no runs were given to compare")
     return files
-
-
-def _free(name: str, taken: Sequence[str]) -> str:
-    return next(n for n in (f"{name}-{k}" if k > 1 else name for k in count(1)) if n not in taken)

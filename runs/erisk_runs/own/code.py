@@ -45,6 +45,7 @@ class Code:
     digest: str  # of the team's sources and declared files; blank for a notebook
     named: bool  # found by a reference, so that its files describe it; else a live object
     module: ModuleType | None
+    declared: Sequence[Path] = ()
 
     @classmethod
     def find(cls, reference: Any, folder: Path, declared: Sequence[Path] = ()) -> Code:
@@ -62,6 +63,7 @@ class Code:
                 module = import_local(
                     place if spelt.endswith(".py") else module_files(dotted, place.parent)[-1],
                     place.parent,
+                    declared,
                 )
             else:
                 module = importlib.import_module(spelt)
@@ -72,7 +74,7 @@ class Code:
         except FAILURES as error:
             raise InputError(f"cannot import {spelt}: {describe(error)}: {error}") from None
         root = place.parent if local else _root_of(module)
-        require_current(module, sources := _sources(module, root), root, declared)
+        require_current(module, sources := _sources(module, root), root)
         if not _is_code(target := getattr(module, name, None)):
             if spelt == "__main__":
                 raise InputError(f"'{name}' was defined in a notebook; move it to a .py file")
@@ -86,6 +88,7 @@ class Code:
             _digest(sources, declared),
             True,
             module,
+            declared,
         )
 
     @classmethod
@@ -97,6 +100,12 @@ class Code:
         return cls(
             target, named.__name__, place, sources, _digest(sources, declared), False, module
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process finds it by its file, as its module's name may mean another there."""
+        if self.named and isinstance(self.place, Path):
+            return Code.find, (self.reference(str), Path(), self.declared)
+        return Code, tuple(vars(self).values())
 
     def reference(self, locate: Callable[[Path], str]) -> str:
         return f"{locate(self.place) if isinstance(self.place, Path) else self.place}:{self.name}"

@@ -6,6 +6,7 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -15,63 +16,68 @@ from types import CodeType, ModuleType
 from erisk_runs.support.errors import InputError
 from erisk_runs.support.files import digest_of
 
-# By the identity of a module's spec, which a reload renews: its files' digests at its import.
-_rested_on: dict[int, tuple[ModuleSpec, dict[Path, str]]] = {}
-_folders: set[Path] = set()  # that teams' code was imported from
+# By the identity of a module's spec, which a reload renews: its file's digest at its import.
+_imported_as: dict[int, tuple[ModuleSpec, str]] = {}
+_data_read: dict[tuple[Path, Path], str] = {}  # digests, by the code's file and the data's
+_folders: dict[Path, None] = {}  # that teams' code was imported from, in that order
 
 
-def import_local(file: Path, root: Path) -> ModuleType:
+def import_local(file: Path, root: Path, declared: Sequence[Path]) -> ModuleType:
     """Import a file by its name below `root`, from where it can import its neighbours too.
 
     If another module has that name, as with two folders' model.py, its folder's name goes first.
     """
-    for source in python_sources(file, root)[1:]:  # another folder's neighbours make way
-        name = _dotted(source, root) if source.is_relative_to(root) else ""
-        if (
-            name in sys.modules
-            and source != (loaded := file_of(sys.modules[name]))
-            and _is_teams(name, loaded)
-        ):
-            del sys.modules[name]
-    _folders.add(root)
-    sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
+    sources = python_sources(file, root)
+    for source in (s for s in sources[1:] if s.is_relative_to(root)):
+        loaded = file_of(sys.modules.get(name := _dotted(source, root)))
+        if name in sys.modules and loaded != source and _is_teams(name, loaded):
+            del sys.modules[name]  # another folder's neighbour makes way
+    digests = {(file, data): digest_of([data]) for data in declared}
+    if any(_data_read.get(key, digest) != digest for key, digest in digests.items()):
+        for name in [n for n, module in sys.modules.items() if file_of(module) in sources]:
+            del sys.modules[name]  # it may have read the earlier data as it was imported
+    _data_read.update(digests)
+    _folders[root] = None
+    earlier = [str(folder) for folder in _folders if folder == root or str(folder) in sys.path]
+    sys.path[:] = [str(root), *earlier, *(entry for entry in sys.path if entry not in earlier)]
     importlib.invalidate_caches()
+    # A .pyc would miss an edit that is made within the same second.
+    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return _imported(file, root)
+    finally:
+        sys.dont_write_bytecode = usual
+        with suppress(ValueError):  # in child processes, a name keeps its first meaning
+            sys.path.remove(str(root))
+
+
+def _imported(file: Path, root: Path) -> ModuleType:
     for base in (root, *root.parents):
-        dotted = _dotted(file, base)
         path = sys.path if str(base) in sys.path else [*sys.path, str(base)]
-        if _leads_to(dotted, file, base, path):
+        if _leads_to(dotted := _dotted(file, base), file, base, path):
             sys.path[:] = path
-            # A .pyc would miss an edit that is made within the same second.
-            usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-            try:
-                return importlib.import_module(dotted)
-            finally:
-                sys.dont_write_bytecode = usual
-    # Such as model.v2.py, which no other process can import either.
+            return importlib.import_module(dotted)
+    # Such as model.v2.py, which has no name that Python could import.
     name = re.sub(r"\W", "_", str(file))
     if name not in sys.modules and (spec := spec_from_file_location(name, file)) and spec.loader:
-        sys.modules[name] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+        spec.loader.exec_module(sys.modules.setdefault(name, module_from_spec(spec)))
     return sys.modules[name]
 
 
-def require_current(
-    main: ModuleType, sources: Sequence[Path], root: Path, declared: Sequence[Path]
-) -> None:
-    """Refuse code that this process imported before it, or the data that it declares, changed."""
+def require_current(main: ModuleType, sources: Sequence[Path], root: Path) -> None:
+    """Refuse code that this process imported before it was edited."""
     neighbours = (_dotted(source, root) for source in sources if source.is_relative_to(root))
     for module in filter(None, [main, *map(sys.modules.get, neighbours)]):
-        if (source := file_of(module)) not in sources or not module.__spec__:
+        if (source := file_of(module)) not in sources or not (spec := module.__spec__):
             continue
-        _, before = _rested_on.setdefault(id(module.__spec__), (module.__spec__, {}))
-        if not before and not _has_the_functions_of(module, source):
-            before[source] = ""
-        for file in (source, *declared):
-            if before.setdefault(file, now := digest_of([file])) != now:
-                raise InputError(
-                    f"{file} has changed since this process imported {source.name}; "
-                    "restart Python or the notebook's kernel"
-                )
+        digest = digest_of([source])
+        if id(spec) not in _imported_as:
+            _imported_as[id(spec)] = spec, digest if _has_the_functions_of(module, source) else ""
+        if _imported_as[id(spec)][1] != digest:
+            raise InputError(
+                f"{source} has changed since this process imported it; "
+                "restart Python or the notebook's kernel"
+            )
 
 
 def file_of(module: ModuleType | None) -> Path:
@@ -120,14 +126,17 @@ def _leads_to(dotted: str, file: Path, base: Path, path: list[str]) -> bool:
     if dotted in sys.modules:
         return file_of(sys.modules[dotted]) == file
     top, *rest = dotted.split(".")
-    if file not in module_files(dotted, base) or top in sys.builtin_module_names:
+    # A package hides a file of its name.
+    if module_files(dotted, base)[-1:] != [file] or top in sys.builtin_module_names:
         return False
     spec = (
         getattr(sys.modules[top], "__spec__", None)
         if top in sys.modules
         else PathFinder.find_spec(top, path)
     )
-    return not rest or bool(spec and str(base / top) in (spec.submodule_search_locations or ()))
+    if not spec or not rest:
+        return bool(spec and spec.origin and Path(spec.origin).resolve() == file)
+    return str(base / top) in (spec.submodule_search_locations or ())
 
 
 def _is_teams(name: str, file: Path) -> bool:

@@ -112,13 +112,19 @@ class Instance(Stage):
 
 def unpickled(folder: Path, code: Code | None) -> Any:
     module = code.module if code else None
-    homes = {"__main__", file_of(module).stem}
+    stem = file_of(module).stem
 
     class Unpickler(pickle.Unpickler):
         def find_class(self, home: str, name: str) -> Any:
             """The module may have been a script then, or had its folder's name before its own."""
-            own = home.rpartition(".")[2] in homes and hasattr(module, name)
-            return getattr(module, name) if own else super().find_class(home, name)
+            if home in {"__main__", stem} and hasattr(module, name):
+                return getattr(module, name)
+            try:
+                return super().find_class(home, name)
+            except ModuleNotFoundError:
+                if not home.endswith((f".{stem}", "_py")):
+                    raise
+                return getattr(module, name)
 
     with (folder / PICKLE).open("rb") as file:
         return Unpickler(file).load()

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -15,6 +16,7 @@ from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.recovery import FAILURES, describe
 from erisk_runs.core.stage import Batch, Scorer, Stage
 from erisk_runs.own.code import Code
+from erisk_runs.own.imports import module_files
 from erisk_runs.own.instance import PICKLE, unpickled
 from erisk_runs.own.values import plain
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix, is_dense, joined
@@ -37,23 +39,26 @@ class Estimating(Stage):
     estimator: str = "sklearn.linear_model.LogisticRegression"  # or FILE.py:NAME
     scale: bool = False  # bring each feature to a spread of 1
     prefixes: list[PositiveInt] | None = None  # the lengths at which histories are learned from
-    _class: Any = None
+    _checked: bool = False
     _code: Code | None = None
     _fitted: tuple[Any, Any]  # a scaler or None, and the estimator
 
     @model_validator(mode="after")
     def _has_its_estimator(self, info: ValidationInfo) -> Self:
-        if self._class:  # pydantic checks a stage again whenever another one draws on it
+        if self._checked:  # pydantic checks a stage again whenever another one draws on it
             return self
-        if ".py:" in self.estimator:
-            self._code = Code.find(self.estimator, beside_runs_file("", info))
+        place, _, name = self.estimator.rpartition(":" if ":" in self.estimator else ".")
+        folder, self._checked = beside_runs_file("", info), True
+        if place.endswith(".py") or module_files((folder / place).name, (folder / place).parent):
+            self._code = Code.find(f"{place}:{name}", folder)
         try:
-            self._class = self._code.target if self._code else resolve_name(self.estimator)
             known = self._class().get_params()
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"'{self.estimator}' is no estimator that can be made: {error}"
             ) from None
+        if any(p.kind is p.VAR_KEYWORD for p in signature(self._class).parameters.values()):
+            return self  # such as LightGBM's, which take more than they list
         for name in self._options.keys() - known.keys():
             raise InputError(
                 f"unknown key '{name}'; {suggest(name, [*known, *type(self).model_fields])}"
@@ -120,6 +125,10 @@ class Estimating(Stage):
     @property
     def loaded_sources(self) -> str:
         return self._code.digest if self._code else ""
+
+    @property
+    def _class(self) -> Any:
+        return self._code.target if self._code else resolve_name(self.estimator)
 
     @property
     def _options(self) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from erisk_runs.core.cached import CachedStage
 from erisk_runs.core.folds import Fold, Training
 from erisk_runs.core.output import Output
@@ -13,12 +15,13 @@ from erisk_runs.core.stepping import play
 from erisk_runs.own.code import Call, Code
 from erisk_runs.own.instance import Instance
 from erisk_runs.own.values import TypedByUse, freeze, plain, thaw
-from erisk_runs.support.arrays import Ints
+from erisk_runs.support.arrays import Ints, Matrix, is_dense
 from erisk_runs.support.errors import InputError
 from erisk_runs.support.files import digest_of, files_in
 from erisk_runs.support.settings import validated
 
 OFFERED = ("states", "histories")
+SAMPLE_ROUNDS, SAMPLE_ROWS, SAMPLE_COLUMNS = 10, 500, 2000  # on which two fits are compared
 WIRING = ("inputs", "past")  # tables from an argument's name to a stage
 
 
@@ -56,6 +59,10 @@ class OwnStage(Instance, TypedByUse):
                 f"the argument '{twice[0]}' has two meanings; give the input another name"
             )
         stage._begin(code, list(stage._arguments))
+        if "histories" in stage._call.wants and text:
+            raise InputError(
+                f"`histories` are the user's own writings, so '{text[0]}' cannot go with them"
+            )
         return stage
 
     def compute(self, batch: Batch) -> Output:
@@ -101,7 +108,19 @@ class OwnStage(Instance, TypedByUse):
             self._fit(training, training.rows)
             return None
         held_out = training.held_out(attempt)
+        if len(held_out.scores) or getattr(self._instance, "same_columns", False):
+            self._fit(training, training.rows)
+            return held_out
+        *_, last = training.folds()
+        sample = last.seen[training.position[last.seen] < SAMPLE_ROUNDS][:SAMPLE_ROWS]
+        before = play(self, training, sample).vectors
         self._fit(training, training.rows)
+        if not _agree(before, play(self, training, sample).vectors):
+            raise InputError(
+                f"{self.kind}: its columns mean other things after each fit, so nothing can learn "
+                "from them. If the class needs no labels, give it reads_labels = False; if its "
+                "columns are fixed after all, same_columns = True"
+            )
         return held_out
 
     def unfitted_copy(self) -> Self:
@@ -150,3 +169,16 @@ class OwnStage(Instance, TypedByUse):
             self._code, instance, "score", "writings", OFFERED, self.options, self._arguments
         )
         self.forget_version()
+
+
+def _agree(these: Matrix, those: Matrix) -> bool:
+    """Whether nearly all columns that vary rise and fall together in two matrices."""
+    if these.shape != those.shape:
+        return False
+    used = np.flatnonzero(np.asarray((abs(these) + abs(those)).sum(axis=0)))[:SAMPLE_COLUMNS]
+    a, b = (m[:, used] if is_dense(m) else m[:, used].toarray() for m in (these, those))
+    a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+    spreads = np.linalg.norm(a, axis=0), np.linalg.norm(b, axis=0)
+    varying = np.maximum(*spreads) > 1e-4
+    apart = (a * b).sum(axis=0) <= spreads[0] * spreads[1] / 2
+    return bool((apart & varying).sum() <= varying.sum() // 20)

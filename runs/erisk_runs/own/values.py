@@ -58,7 +58,8 @@ def numbers(returned: Any, count: int, what: str) -> Floats:
     """One finite number for each writing. A single column will do."""
     values = as_array(returned, what)
     if values.shape not in {(count,), (count, 1)}:
-        raise BadOutput(f"it returned {_size(values)} {what} for {count} writings")
+        hint = "; of predict_proba, return [:, 1]" if values.shape == (count, 2) else ""
+        raise BadOutput(f"it returned {_size(values)} {what} for {count} writings{hint}")
     return np.asarray(values if is_dense(values) else values.toarray(), np.float64).reshape(count)
 
 

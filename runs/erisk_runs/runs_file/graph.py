@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any, cast, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,7 +14,7 @@ from erisk_runs.own.stage import OwnStage
 from erisk_runs.runs_file.kinds import POLICIES, STAGES
 from erisk_runs.support.errors import InputError, at, suggest
 from erisk_runs.support.libraries import naming_extras
-from erisk_runs.support.settings import fields_holding, validated
+from erisk_runs.support.settings import fields_holding, free_name, validated
 
 MOST_STAGES = 100
 
@@ -115,7 +115,9 @@ class _Builder:
             stage = self._build(table)
         self.building.pop()
         self.built.append((identity, stage))
-        self.names[stage] = spec if named else self._free_name(stage.kind)
+        self.names[stage] = (
+            spec if named else free_name(stage.kind, {*self.tables, *self.names.values()})
+        )
         return stage
 
     def run(self, name: Any) -> Run:
@@ -129,7 +131,9 @@ class _Builder:
         if is_reference(kind):
             wired = OwnStage.wired(kind, settings, self.folder)
             for key in wired:
-                settings[key] = {name: self.stage(spec) for name, spec in settings[key].items()}
+                settings[key] = {
+                    name: self.stage(spec) for name, spec in sorted(settings[key].items())
+                }
             return self._pooled(
                 kind, settings, lambda: OwnStage.build(kind, settings, self.folder, wired)
             )
@@ -139,7 +143,8 @@ class _Builder:
         model: type[Stage] = STAGES[kind].load()
         for part, find in ((Stage, self.stage), (Run, self.run)):
             for name in filter(settings.__contains__, fields_holding(model, part)):
-                specs = settings[name]
+                specs, listed = settings[name], get_origin(model.model_fields[name].annotation)
+                specs = [specs] if listed is list and not isinstance(specs, list) else specs
                 settings[name] = [*map(find, specs)] if isinstance(specs, list) else find(specs)
         return self._pooled(kind, settings, lambda: validated(model, settings, self.folder))
 
@@ -150,11 +155,6 @@ class _Builder:
         if (found := next((part for known, part in self.pool if known == key), None)) is None:
             self.pool.append((key, found := build()))
         return cast(Part, found)
-
-    def _free_name(self, kind: str) -> str:
-        taken = {*self.tables, *self.names.values()}
-        names = (f"{kind}-{n}" if n > 1 else kind for n in range(1, len(taken) + 2))
-        return next(name for name in names if name not in taken)
 
 
 def _table(spec: Any) -> Table:

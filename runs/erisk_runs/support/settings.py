@@ -3,15 +3,14 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, ValidationInfo
 
 from erisk_runs.support.errors import InputError, suggest
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -87,3 +86,8 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
 
 
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name itself, or else with the first number that makes it new."""
+    return next(n for n in (f"{name}-{k}" if k > 1 else name for k in count(1)) if n not in taken)

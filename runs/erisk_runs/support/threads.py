@@ -5,12 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _ALLOTTED = os.environ.get("SLURM_CPUS_PER_TASK", "")  # not every cluster pins a job to its cores
 CORES = min(os.process_cpu_count() or 1, int(_ALLOTTED) if _ALLOTTED.isdecimal() else 32, 32) or 1
