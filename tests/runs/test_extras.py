@@ -86,7 +86,15 @@ def test_parquet_names_its_extra_and_csv_needs_none(light, tmp_path):
     (tmp_path / "rows.parquet").touch()
     with pytest.raises(InputError, match=re.escape("erisk-bot[parquet]")):
         read_corpus([tmp_path / "rows.parquet"])
-    runs = {"run": [{"name": "r", "scorer": lambda writings: [0] * len(writings)}]}
+    runs = {
+        "run": [
+            {
+                "name": "r",
+                "scorer": lambda writings: [0] * len(writings),
+                "policy": {"kind": "threshold", "threshold": 1},
+            }
+        ]
+    }
     api.replay(synthetic_corpus("test")[:4], runs, journal=tmp_path / "j.db")
     api.export(tmp_path / "answers.csv", tmp_path / "j.db")
     with pytest.raises(InputError, match=re.escape("erisk-bot[parquet]")):
