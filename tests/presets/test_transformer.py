@@ -8,7 +8,7 @@ from erisk_runs import InputError, Writing
 from erisk_runs.checks import check_scorer
 from erisk_runs.core.folds import Training
 from erisk_runs.core.stage import Batch
-from erisk_runs.core.stepping import fit
+from erisk_runs.core.stepping import fit, play
 from erisk_runs.methods.transformer import runtimes
 from erisk_runs.methods.transformer.encoder import Transformer
 from erisk_runs.support.hardware import has_gpu
@@ -109,3 +109,22 @@ def test_a_prompt_goes_before_each_text_as_in_sentence_transformers(model, int8,
         loaded.load(stored)
         expected = prompted.encode(TEXTS, prompt=prompt, normalize_embeddings=True)
         np.testing.assert_allclose(vectors(loaded), expected, atol=1e-2)
+
+
+def test_behind_a_filter_a_reader_reads_only_the_relevant_writings(model, monkeypatch):
+    def odd(writings):
+        return [float(len(writing.content) % 2) for writing in writings]
+
+    read, step = [], Transformer.step
+    monkeypatch.setattr(
+        Transformer, "step", lambda self, b: read.extend(b.writings) or step(self, b)
+    )
+    reader = {"kind": "reader", "model": model, "int8": False, "fine_tune": False}
+    stage, training = (
+        stage_of({"kind": "filter", "by": odd, "scorer": reader}),
+        Training(TRAIN[:12]),
+    )
+    fit(stage, training)
+    relevant = np.array(odd(training.writings), bool)
+    assert np.array_equal(play(stage, training).scores != stage.otherwise, relevant)
+    assert len(read) == 2 * relevant.sum()

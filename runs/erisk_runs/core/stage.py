@@ -14,6 +14,7 @@ from erisk_runs.core.output import Gives, Output, State
 from erisk_runs.core.parts import Part, read_as
 from erisk_runs.core.writing import Writing
 from erisk_runs.support.arrays import Floats, Ints, Matrix
+from erisk_runs.support.errors import InputError
 from erisk_runs.support.settings import held_by, kind_of, optional, validated
 
 type Grid = Mapping[str, Sequence[Any]]  # values to try, by setting
@@ -86,6 +87,11 @@ class Stage(BaseModel):
         return held_by(self, Stage)
 
     @property
+    def implied(self) -> list[Stage]:
+        """The last of the inputs, which it made for itself and shares with no other stage."""
+        return []
+
+    @property
     def recalled(self) -> list[Stage]:
         """Those of the inputs whose earlier outputs it reads too."""
         return []
@@ -141,9 +147,26 @@ class Stage(BaseModel):
         """
         return None
 
+    @property
+    def learns_a_space(self) -> bool:
+        """Whether each fit gives its vectors other axes, so that held-out ones do not compare."""
+        return False
+
     def vectors_for(self, training: Training, fold: int | None) -> Matrix:
         """Every row's vector, in the space that a fold, or with None the campaign, will have."""
         return training.outputs[self].vectors
+
+    def output_for(self, training: Training, fold: int | None) -> Output:
+        """The held-out output, with those vectors."""
+        return training.outputs[self]._replace(vectors=self.vectors_for(training, fold))
+
+    def require_one_space(self) -> None:
+        """Called by a stage that takes its held-out vectors as they are."""
+        if self.learns_a_space:
+            raise InputError(
+                f"the vectors of '{self.kind}' have other axes in each fold, so only 'learner', "
+                "'meaning' and 'history-rnn' can learn from them"
+            )
 
     def unfitted_copy(self) -> Self:
         """The stage as a new process would build it, before any `load`."""

@@ -121,12 +121,16 @@ class Classify(CachedStage):
         self._use(self._learn(training, posts, training.rows), None)
         return held_out
 
+    @property
+    def learns_a_space(self) -> bool:
+        return self.vectors and self.needs_training
+
     def vectors_for(self, training: Training, fold: int | None) -> Matrix:
-        """The held-out vectors cannot serve: each fold's classifier has a space of its own."""
-        if not self.needs_training:
+        if not self.learns_a_space:
             return super().vectors_for(training, fold)
         classifier = self._ready if fold is None else self._by_fold[fold]
-        return classifier.vectors([Post(writing.content) for writing in training.writings])
+        writings = training.read_by(self.history_as_read).writings
+        return classifier.vectors([Post(writing.content) for writing in writings])
 
     def save(self, folder: Path) -> None:
         if self.needs_training:

@@ -44,16 +44,16 @@ class Filter(Stage):
 
     @property
     def inputs(self) -> list[Stage]:
-        """The scorer is not one: the filter steps it."""
-        return [self.by, *self.scorer.inputs]
+        """The scorer is not one, nor what it implies: the filter steps them."""
+        return [self.by, *(s for s in self.scorer.inputs if s not in self.scorer.implied)]
 
     @property
     def stateful(self) -> bool:
-        return self.scorer.remembers
+        return any(stage.remembers for stage in (self.scorer, *self.scorer.implied))
 
     @property
     def reads_histories(self) -> bool:
-        return self.scorer.reads_histories
+        return any(stage.reads_histories for stage in (self.scorer, *self.scorer.implied))
 
     @property
     def needs_training(self) -> bool:
@@ -126,7 +126,9 @@ class Filter(Stage):
             for history, state in zip(batch.histories, states, strict=False)
         ]
         inner = [state[1] for state in states]
-        return replace(batch, inputs=batch.inputs[1:], states=inner, histories=histories)
+        behind = replace(batch, inputs=(), states=inner, histories=histories)
+        implied = [stage.step(stage.as_read(behind)) for stage in self.scorer.implied]
+        return replace(behind, inputs=[*batch.inputs[1:], *implied])
 
     def _narrowed(self, training: Training, relevant: Bools) -> Training:
         """The same users in the same folds, with their relevant writings alone."""
@@ -141,5 +143,5 @@ class Filter(Stage):
             raise InputError(f"behind the filter, {error}; lower its 'threshold'") from None
         narrow.fold = training.fold[np.unique(training.owner[relevant])]
         narrow.findings, rows = training.findings, np.flatnonzero(relevant)
-        narrow.outputs = {s: training.outputs[s].take(rows) for s in in_order(self.scorer.inputs)}
+        narrow.outputs = {s: training.outputs[s].take(rows) for s in in_order(self.inputs[1:])}
         return narrow

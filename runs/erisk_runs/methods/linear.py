@@ -1,14 +1,13 @@
 """What linear scorers share, and the plainest one. A model is its coefficients and intercept."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from erisk_runs.core.folds import Cohort, Training
+from erisk_runs.core.folds import Cohort, Fold, Training
 from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.stage import Batch, Encoder, Stage
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix
@@ -122,8 +121,11 @@ class Meaning(Linear):
         return Output(apply(self._arrays["model"], batch.inputs[0].features))
 
     def fit(self, training: Training) -> Output:
-        vectors = training.outputs[self.encoder].features
-        learn = partial(fit_writings, vectors, training, penalty=self.penalty)
-        model, scores = cross_fit(learn, vectors, training)
-        self._arrays = {"model": model}
-        return scores
+        def attempt(fold: Fold) -> Output:
+            vectors = self.encoder.output_for(training, fold.number).features
+            model = fit_writings(vectors, training, fold.seen, self.penalty)
+            return Output(apply(model, vectors[fold.held]).astype(float))
+
+        vectors = self.encoder.output_for(training, None).features
+        self._arrays = {"model": fit_writings(vectors, training, training.rows, self.penalty)}
+        return training.held_out(attempt)

@@ -34,6 +34,7 @@ class Profile(Stage):
             raise ValueError("'by' goes with the pool 'top'")
         if self.pool == "top" and not self.by:
             self.of.require(Gives.SCORES)
+        self.of.require_one_space()
         return self
 
     @property

@@ -79,10 +79,7 @@ class Estimating(Stage):
         )
 
         def learn(rows: Ints, fold: int | None) -> Callable[[Ints], Matrix]:
-            outputs = [
-                training.outputs[source]._replace(vectors=source.vectors_for(training, fold))
-                for source in self.inputs
-            ]
+            outputs = [source.output_for(training, fold) for source in self.inputs]
 
             def features(rows: Ints) -> Matrix:
                 return joined([self._features(output.take(rows)) for output in outputs])

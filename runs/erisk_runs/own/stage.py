@@ -58,6 +58,8 @@ class OwnStage(Instance, TypedByUse):
             raise InputError(
                 f"the argument '{twice[0]}' has two meanings; give the input another name"
             )
+        for source in stage.inputs:
+            source.require_one_space()
         stage._begin(code, list(stage._arguments))
         if "histories" in stage._call.wants and text:
             raise InputError(

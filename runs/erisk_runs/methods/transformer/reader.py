@@ -50,6 +50,10 @@ class Reader(Linear):
 
     @property
     def inputs(self) -> list[Stage]:
+        return self.implied
+
+    @property
+    def implied(self) -> list[Stage]:
         return [self._body]
 
     @property

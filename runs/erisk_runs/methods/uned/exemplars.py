@@ -100,6 +100,14 @@ class Exemplars(Voting):
             lambda f: Output(vectors=next(banks).network.encode(vectors[f.held]))
         )
 
+    @property
+    def learns_a_space(self) -> bool:
+        return True
+
+    def vectors_for(self, training: Training, fold: int | None) -> Floats:
+        banks = {training.fold[training.owner[rows[0]]]: bank for bank, rows in self._held_out}
+        return (self._bank if fold is None else banks[fold]).network.encode(self._vectors(training))
+
     def save(self, folder: Path) -> None:
         network, vectors, positive = self._bank
         arrays = {**network._asdict(), "vectors": vectors, "positive": positive}
@@ -113,6 +121,7 @@ class Exemplars(Voting):
         self._captions = orjson.loads((folder / "captions.json").read_bytes())
 
     def _vectors(self, training: Training) -> Floats:
+        self.encoder.require_one_space()
         vectors = training.outputs[self.encoder].features
         if not is_dense(vectors):
             raise InputError(
