@@ -22,7 +22,7 @@ from benchmarks.yardsticks import MODEL
 
 Row = Sequence[object]
 STARTS = 9  # of a command so quick that one says little
-TURNS = 5  # of the floor and of `run`, taken by turns so that both meet the same machine
+TURNS = 3  # of the floor and of `run`, taken by turns so that both meet the same machine
 SAMPLE_ROUNDS = 10
 SPLITS = ("train", "test")
 
