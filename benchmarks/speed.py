@@ -77,6 +77,18 @@ class Bench:
             watch.bot("run", "--models", models["default"], "--max-rounds", 2000)
             yield "resuming at round 2,000, to the end", watch.bot("run"), "", ""
 
+    def discussions(self) -> Iterator[Row]:
+        """Ours against the floor, on 5.2 million comments, with models that read threads."""
+        watch, corpus = self._watch("discussions"), self._dealt("threads")
+        models = self._models("founders")
+        with watch.serving(corpus, "discussions"):
+            floor = watch.yardstick("floor", "discussions")
+        with watch.serving(corpus, "discussions"):
+            ours = watch.bot("run", "--models", models)
+        yield "threads", "time, memory", "times the floor"
+        yield "the floor", floor, "1.0"
+        yield "`run`, `default`", ours, f"{ours.seconds / floor.seconds:.1f}"
+
     def comparing(self) -> Iterator[Row]:
         watch = self._watch("comparing")
         (watch.folder / "learner.toml").write_text(LEARNER)
