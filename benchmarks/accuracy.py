@@ -1,14 +1,15 @@
-"""Each preset's decision and ranking metrics on three corpora: python -m benchmarks.accuracy"""
+"""Each preset's metrics on real and on composed histories: python -m benchmarks.accuracy"""
 
 import hashlib
 import json
-import time
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import typer
@@ -18,138 +19,141 @@ from erisk_bot.cli import show
 from erisk_bot.cli.options import Set, overrides
 from erisk_bot.corpus import read_corpus
 from erisk_runs import InputError, User
-from erisk_runs.core.folds import Training
-from erisk_runs.evaluation.scoring import Record, evaluate, play_through
+from erisk_runs.evaluation.scoring import RESAMPLES, Key, Measured, Record, Scoring, play_through
 from erisk_runs.fitting.train import train
 from erisk_runs.runs_file.reading import find_runs, read_runs
 
-PRESETS = ["default", "default+description", "strong", "baselines", "uned"]
-DESCRIPTIONS = {  # for an entry named PRESET+description
-    "mood": "depression, anxiety, loneliness, hopelessness and suicidal thoughts",
-    "sobriety": "alcohol or drug addiction, quitting drinking or smoking, relapse and sobriety",
-    "startups": "legal matters: contracts, incorporation, taxes, patents, trademarks and lawyers",
-}
-DECISIONS = ("precision", "recall", "f1", "erde5", "erde50", "latency", "latency_f1")
-RANKS_AT = ("1", "100")
-RESAMPLES = 1000
 
-Result = dict[str, Any]
+class Task(NamedTuple):
+    corpus: str
+    truth: str | None = None  # a file beside the splits, in place of their own labels
+
+
+TASKS = {
+    "startups": Task("startups"),
+    "funding": Task("founders"),
+    "marketing": Task("founders", "marketing.txt"),
+    "technology": Task("founders", "technology.txt"),
+    "mood": Task("mood"),
+    "sobriety": Task("sobriety"),
+}
+GROUPS = {"Real histories": list(TASKS)[:4], "Composed histories": list(TASKS)[4:]}
+PRESETS = ["default", "strong", "baselines"]
+HEADLINE: Key = ("latency_f1", None)
+OTHERS: list[Key] = [
+    *((name, None) for name in ("precision", "recall", "f1", "erde5", "erde50")),
+    *(("ndcg100", rounds) for rounds in (1, 100)),
+]
+
+type Result = dict[str, Any]
 
 
 def main(
-    entries: Annotated[
-        list[str] | None,
-        typer.Argument(help="Presets or runs files, each with +description or not."),
-    ] = None,
-    corpus: Annotated[list[str] | None, typer.Option(help="Only these corpora.")] = None,
+    entries: Annotated[list[str] | None, typer.Argument(help="Presets or runs files.")] = None,
+    task: Annotated[list[str] | None, typer.Option(help="Only these tasks.")] = None,
     corpora: Annotated[Path, typer.Option(help="Holds NAME/train.zip and NAME/test.zip.")] = Path(
         "../shared/corpora"
     ),
     work: Annotated[Path, typer.Option(help="Keeps the results.")] = Path(".erisk-cache/accuracy"),
-    folds: Annotated[int, typer.Option(help="Cross-validate on train, leaving test unread.")] = 0,
+    positives: Annotated[int | None, typer.Option(help="Train on only so many.")] = None,
+    writings: Annotated[int | None, typer.Option(help="Cut every history to so many.")] = None,
     sets: Set = None,
     again: Annotated[bool, typer.Option(help="Measure what the work folder has, too.")] = False,
 ) -> None:
-    """Train on each corpus, play its test split, and print the metrics with 95% intervals."""
+    """Train on each task, play its test split, and print the metrics with 95% intervals."""
     logs.configure()
+    if unknown := set(task or ()) - TASKS.keys():
+        raise InputError(f"there is no task '{min(unknown)}'; there are {', '.join(TASKS)}")
     work.mkdir(parents=True, exist_ok=True)
     results: dict[str, dict[str, Result]] = {}
-    for name in corpus or DESCRIPTIONS:
+    for name in task or TASKS:
         for entry in entries or PRESETS:
-            source = entry.removesuffix("+description")
-            document = tomllib.loads(find_runs(source).read_text(encoding="utf-8-sig"))
-            settings = (described(document, name) if source != entry else {}) | overrides(sets)
-            digest = hashlib.sha256(json.dumps([document, settings, folds]).encode()).hexdigest()
-            path = work / f"{Path(source).stem}-{name}-{digest[:8]}.json"
+            document = tomllib.loads(find_runs(entry).read_text(encoding="utf-8-sig"))
+            spelt = json.dumps([document, overrides(sets), positives, writings]).encode()
+            path = work / f"{Path(entry).stem}-{name}-{hashlib.sha256(spelt).hexdigest()[:8]}.json"
             if again or not path.exists():
-                path.write_text(json.dumps(measure(source, settings, corpora / name, folds)))
+                seen, held = (split(corpora, TASKS[name], s, writings) for s in ("train", "test"))
+                result = measure(entry, overrides(sets), with_few(seen, positives), held)
+                path.write_text(json.dumps(result))
             results.setdefault(name, {})[entry] = json.loads(path.read_text())
-    report(results, f"train, in {folds} folds" if folds else "test")
-
-
-def described(document: dict[str, Any], corpus: str) -> dict[str, str]:
-    stages = [name for name, table in document["stage"].items() if "description" in table]
-    return {f"{name}.description": DESCRIPTIONS[corpus] for name in stages}
-
-
-def measure(source: str, settings: dict[str, Any], folder: Path, folds: int) -> Result:
-    records, truth, seconds = [], {}, np.zeros(2)
-    for seen, held in splits(folder, folds):
-        with closing(read_runs(source, settings)) as runs:
-            began = time.perf_counter()
-            tables = train(runs, seen).tables if runs.untrained else {}
-            trained = time.perf_counter()
-            records.append(play_through(runs, held))
-        seconds += trained - began, time.perf_counter() - trained
-        truth |= {user.nick: user.label for user in held}
-    result = evaluate(pooled(records), truth, resamples=RESAMPLES)
-    return result | {"seconds": seconds.tolist(), "findings": tables}
-
-
-def splits(folder: Path, folds: int) -> Iterator[tuple[Sequence[User], Sequence[User]]]:
-    """The users to train on and those to play. Folds hold out users from all tuning too."""
-    users = labelled(folder / "train.zip")
-    if not folds:
-        yield users, labelled(folder / "test.zip")
-        return
-    dealt = Training(users, folds)
-    for fold in np.unique(dealt.fold):
-        seen, held = (np.flatnonzero(side) for side in (dealt.fold != fold, dealt.fold == fold))
-        yield [dealt.users[n] for n in seen], [dealt.users[n] for n in held]
-
-
-@cache
-def labelled(path: Path) -> list[User]:
-    return read_corpus([path]).labelled()
-
-
-def pooled(records: Sequence[Record]) -> Record:
-    """Campaigns among different users, as if they were one."""
-    whole = Record(records[0].runs, nicks=[nick for record in records for nick in record.nicks])
-    whole.delays = np.hstack([record.delays for record in records])
-    for rounds in sorted(set.intersection(*(set(record.rankings) for record in records))):
-        whole.rankings[rounds] = np.hstack([record.rankings[rounds] for record in records])
-    return whole
-
-
-def report(results: dict[str, dict[str, Result]], split: str) -> None:
-    figures: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for corpus, entries in results.items():
-        decisions, rankings = [], []
-        for entry, result in entries.items():
-            for run in result["runs"]:
-                head, spread = {"preset": entry, "run": run["name"]}, run["intervals"]
-                decided, ranked = {key: run[key] for key in DECISIONS}, ranks(run)
-                decisions.append(head | with_intervals(decided, spread))
-                rankings.append(head | with_intervals(ranked, ranks(spread)))
-                figures.setdefault((entry, run["name"]), []).append(decided | ranked)
-        show.table(f"{corpus}, {split}: decisions", decisions)
-        show.table(f"{corpus}, {split}: rankings", rankings)
-    means = [{"preset": entry, "run": run} | mean(rows) for (entry, run), rows in figures.items()]
-    show.table(f"Mean of {', '.join(results)}; {split}", means)
+    for title, names in GROUPS.items():
+        if group := {name: results[name] for name in names if name in results}:
+            report(title, group)
     print("These scores compare methods with each other. They are not comparable with eRisk's.")
 
 
-def ranks(run: Result) -> dict[str, Any]:
-    names = {"p10": "P@10", "ndcg10": "NDCG@10", "ndcg100": "NDCG@100"}
-    reached = [rounds for rounds in RANKS_AT if rounds in run["ranking"]]
-    return {f"{names[key]} after {n}": run["ranking"][n][key] for n in reached for key in names}
+def split(corpora: Path, task: Task, name: str, writings: int | None) -> list[User]:
+    folder = corpora / task.corpus
+    users = labelled(folder / f"{name}.zip", folder / task.truth if task.truth else None)
+    return [replace(user, writings=user.writings[:writings]) for user in users]
 
 
-def with_intervals(values: dict[str, Any], spreads: dict[str, Any]) -> dict[str, str]:
+@cache
+def labelled(path: Path, truth: Path | None) -> list[User]:
+    return read_corpus([path], truth=truth).labelled()
+
+
+def with_few(users: Sequence[User], positives: int | None) -> list[User]:
+    """The first so many positive users, and the same share of the controls."""
+    at_risk, controls = ([user for user in users if user.label == label] for label in (1, 0))
+    share = positives and len(controls) * positives // len(at_risk)
+    return [*islice(at_risk, positives), *islice(controls, share)]
+
+
+def measure(entry: str, settings: dict[str, Any], seen: list[User], held: list[User]) -> Result:
+    with closing(read_runs(entry, settings)) as runs:
+        if runs.untrained:
+            train(runs, seen)
+        record = play_through(runs, held)
     return {
-        key: f"{cell(value, key)} ({'-'.join(cell(end, key) for end in spreads[key] or [None])})"
-        for key, value in values.items()
+        "runs": record.runs,
+        "nicks": record.nicks,
+        "delays": record.delays.tolist(),
+        "rankings": {rounds: scores.tolist() for rounds, scores in record.rankings.items()},
+        "truth": {user.nick: user.label for user in held},
     }
 
 
-def cell(value: float | None, key: str) -> str:
-    return "-" if value is None else f"{value:.1f}" if key == "latency" else f"{value:.3f}"
+def measured(result: Result) -> dict[str, Measured]:
+    record = Record(result["runs"], nicks=result["nicks"])
+    record.delays = np.array(result["delays"])
+    record.rankings = {int(n): np.array(scores) for n, scores in result["rankings"].items()}
+    scoring = Scoring(record, result["truth"])
+    return {name: scoring.measured(n, RESAMPLES) for n, name in enumerate(record.runs)}
 
 
-def mean(rows: list[dict[str, Any]]) -> dict[str, str]:
-    columns = {key: [row.get(key) for row in rows] for key in rows[0]}
-    return {key: cell(None if None in c else float(np.mean(c)), key) for key, c in columns.items()}
+def mean(tasks: Sequence[Measured]) -> Measured:
+    def of(tables: Sequence[Mapping[Key, Any]]) -> dict[Key, Any]:
+        shared = (key for key in tables[0] if all(key in table for table in tables))
+        return {key: np.mean([table[key] for table in tables], axis=0) for key in shared}
+
+    return Measured(*map(of, zip(*tasks, strict=True)))
+
+
+def report(title: str, results: Mapping[str, Mapping[str, Result]]) -> None:
+    runs: dict[tuple[str, str], dict[str, Measured]] = {}
+    for task, entries in results.items():
+        for entry, result in entries.items():
+            for name, run in measured(result).items():
+                runs.setdefault((entry, name), {})[task] = run
+    means = {key: mean([*tasks.values()]) for key, tasks in runs.items()}
+    peers = [run for (entry, _), run in means.items() if entry == "baselines"]
+    best = max(peers, key=lambda run: float(run.values[HEADLINE]), default=None)
+    headlines, others = [], []
+    for (entry, name), run in means.items():
+        head = {"preset": entry, "run": name}
+        each = {task: one.value(HEADLINE) for task, one in runs[entry, name].items()}
+        lead = {"over the best baseline": with_interval(run.minus(best))} if best else {}
+        headlines.append(head | each | {"mean": with_interval(run)} | lead)
+        reached = (key for key in OTHERS if key in run.values)
+        others.append(head | {f"{m} after {n}" if n else m: run.value((m, n)) for m, n in reached})
+    show.table(f"{title}: latency-weighted F1", headlines)
+    show.table(f"{title}: means of the other metrics", others)
+
+
+def with_interval(run: Measured) -> str:
+    low, high = run.interval(HEADLINE) or (np.nan, np.nan)
+    return f"{run.values[HEADLINE]:.3f} ({low:.3f} to {high:.3f})"
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.stage import Batch, Grid, Policy, Stage, combinations, giving
 from erisk_runs.support.arrays import Bools, Floats, as_table
 from erisk_runs.support.errors import InputError
+from erisk_runs.support.settings import optional
 
 WAITS = (1, 3, 10)  # that `tune` tries
 LONGEST_WINDOW = 10_000
@@ -33,6 +34,7 @@ class Turn(NamedTuple):
 
 class SignalPolicy(Policy):
     wait: int = Field(1, ge=1)  # the fewest writings to see before an alert
+    until: int | None = optional(None, ge=1)  # and the most
     grid: ClassVar[Grid] = {}  # values to try for a setting left open
 
     @property
@@ -91,7 +93,8 @@ class SignalPolicy(Policy):
         state[:, 0] += 1
         turn = Turn(given.scores, given.alerts, state[:, 0], state[:, 1:], absent)
         signal = self.signal(turn)
-        return np.where(self.ready(turn.seen), signal, -np.inf), self.rank(turn, signal)
+        ready = self.ready(turn.seen) & (turn.seen <= (self.until or np.inf))
+        return np.where(ready, signal, -np.inf), self.rank(turn, signal)
 
 
 class Threshold(SignalPolicy):
@@ -234,6 +237,19 @@ class Relative(SignalPolicy):
 
     def rank(self, turn: Turn, signal: Floats) -> Floats:
         return turn.scores
+
+
+class Standing(Falling):
+    """How far a user's latest score lies above the mean of all users', against a falling bar.
+
+    The distance is divided by the root of the standard deviation. Dividing by all of it would undo
+    any change of scale, but would also alert on a like share of users however many are at risk.
+    """
+
+    def signal(self, turn: Turn) -> Floats:
+        everyone = np.concatenate([turn.scores, turn.absent])
+        lead = (turn.scores - everyone.mean()) / (np.sqrt(everyone.std()) or 1)
+        return super().signal(turn._replace(scores=lead))
 
 
 def _from_scores(setting: str, scores: Floats) -> list[float]:

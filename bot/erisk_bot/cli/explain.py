@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 HISTORY_ROWS = 10
 OTHER_REASONS = 5  # such as neighbours, of which a vote may have hundreds
 BAR = 30
+LISTED = {"part": "weighed", "word": "words", "context word": "context words"}  # a line for each
 
 
 def explain(
@@ -67,9 +68,12 @@ def _show_writings(found: Explanation) -> None:
     for moment, reasons in found.weightiest:
         text = clipped(one_line(moment.writing.content), 300)
         print(f"  round {moment.writing.number}, score {moment.score:.3f}: {text}")
-        words = [f"{r.text} {r.weight:+.2f}" for r in reasons if r.kind == "word"]
-        lines = [f"words: {', '.join(words)}"] if words else []
-        others = [f"{r.kind} ({r.weight:.2f}): {r.text}" for r in reasons if r.kind != "word"]
+        lines = [
+            f"{title}: {', '.join(items)}"
+            for kind, title in LISTED.items()
+            if (items := [f"{r.text} {r.weight:+.2f}" for r in reasons if r.kind == kind])
+        ]
+        others = [f"{r.kind} ({r.weight:.2f}): {r.text}" for r in reasons if r.kind not in LISTED]
         lines += others[:OTHER_REASONS]
         if rest := others[OTHER_REASONS:]:
             lines.append(f"and {len(rest):,} more")

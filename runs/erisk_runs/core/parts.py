@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal
 
 from erisk_runs.core.writing import Message, Thread, Writing, written
 
-Part = Literal["own", "opening", "parent", "replies", "others"]
+Part = Literal["own", "opening", "parent", "replies", "others", "context"]
+
+OPENING_CHARACTERS, CONTEXT_CHARACTERS = 1000, 2400  # so that a huge thread costs no more
 
 _REDDITS_PREFIX = re.compile(r"^t[13]_")  # which a parent's id may have, and the message's lack
 
@@ -17,6 +20,8 @@ def part_of(writing: Writing, part: Part) -> str:
         return writing.content
     if not (thread := writing.thread):
         return ""
+    if part == "context":
+        return _context(thread)
     messages = _messages(thread, part)
     title = thread.title if messages and messages[0] is thread.messages[0] else ""
     return "\n\n".join(filter(None, map(written, [title, *(m.text for m in messages)])))
@@ -31,6 +36,20 @@ def read_as(recent: Sequence[Writing], part: Part) -> Writing:
     return Writing(
         last.nick, last.number, last.date, "", "\n\n".join(filter(None, texts)), last.thread
     )
+
+
+def _context(thread: Thread) -> str:
+    """The start of the opening post, and of what others wrote below it."""
+    opening = f"{written(thread.title)}\n\n{written(thread.messages[0].text)}".strip()
+    texts = [opening[:OPENING_CHARACTERS]]
+    room = CONTEXT_CHARACTERS - len(texts[0])
+    for message in islice(thread.messages, 1, None):
+        if room <= 0:
+            break
+        if not message.is_target:
+            texts.append(written(message.text)[:room])
+            room -= len(texts[-1])
+    return "\n\n".join(filter(None, texts))
 
 
 def _messages(thread: Thread, part: Part) -> Sequence[Message]:

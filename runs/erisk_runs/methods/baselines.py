@@ -27,7 +27,9 @@ from erisk_runs.methods.linear import (
 )
 from erisk_runs.methods.tokens import Tokens
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix
+from erisk_runs.support.errors import InputError
 from erisk_runs.support.progress import track
+from erisk_runs.support.settings import optional
 
 PREFIXES = (1, 3, 10, 30, 100)  # it learns from histories cut at these lengths, and from whole ones
 COSTS = (0.01, 0.03, 0.1, 0.3, 1, 3)
@@ -76,9 +78,10 @@ class _Total(NamedTuple):
 
 
 class HistorySvm(Linear):
-    """Its score is in log-odds. `cost` is the SVM's C."""
+    """Its score is in log-odds. `cost` is the SVM's C. The counts of `context` add to the user's."""
 
     tokens: Tokens
+    context: Tokens | None = optional(None)
     cost: float | None = Field(None, gt=0)
     # Too big for a state, and only a short cut: the histories give the same totals again.
     _totals: dict[str, _Total] = PrivateAttr(default_factory=dict)
@@ -90,7 +93,8 @@ class HistorySvm(Linear):
     def step(self, batch: Batch) -> Output:
         _, _, tokens, counts = zip(*map(self._before_last, batch.histories), strict=True)
         parts = np.concatenate(counts), np.concatenate(tokens), np.cumsum([0, *map(len, tokens)])
-        totals = csr_matrix(parts, batch.inputs[0].vectors.shape) + batch.inputs[0].vectors
+        latest = _summed(batch.inputs)
+        totals = csr_matrix(parts, latest.shape) + latest
         for row, history in enumerate(batch.histories):
             span = slice(*totals.indptr[row : row + 2])
             self._totals[history[-1].nick] = _Total(
@@ -100,7 +104,7 @@ class HistorySvm(Linear):
         return Output(apply(self._arrays["scale"], margins[:, None]))
 
     def fit(self, training: Training) -> Output:
-        counts = training.outputs[self.tokens].vectors
+        counts = _summed([training.outputs[tokens] for tokens in self.inputs])
         prefixes, owners = _prefixes(counts, training)
         weights = rarity(prefixes)
         examples, labels = tfidf(prefixes, weights), training.positive[owners]
@@ -125,9 +129,16 @@ class HistorySvm(Linear):
         known = self._totals.get(history[-1].nick)
         if known and known.length == len(history) - 1 and known.last is history[-2]:
             return known
-        counts = self.tokens.step(Batch(self.tokens.history_as_read(history[:-1]))).vectors
+        counts = _summed([t.step(Batch(t.history_as_read(history[:-1]))) for t in self.inputs])
         total = csr_matrix(counts.sum(axis=0))
         return _Total(len(history) - 1, history[-1], total.indices, total.data)
+
+
+def _summed(counts: Sequence[Output]) -> Matrix:
+    first, *others = (given.vectors for given in counts)
+    if any(other.shape != first.shape for other in others):
+        raise InputError("'tokens' and 'context' need the same 'model'")
+    return sum(others, first)
 
 
 def _svm(examples: Matrix, labels: Bools, cost: float) -> Floats:

@@ -2,6 +2,7 @@
 
 import string
 from array import array
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from tokenizers.pre_tokenizers import BertPreTokenizer
 from erisk_runs.core.folds import Training
 from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.stage import Batch, Stage, TextStage
+from erisk_runs.support.arrays import Matrix
 from erisk_runs.support.hub import DEFAULT_MODEL, ModelName, loading, model_file
+from erisk_runs.support.settings import optional
 
 MOST_CHARACTERS = 20_000  # of a writing; some 3,500 words
 REMEMBERED_WORDS = 2**19
@@ -86,8 +89,13 @@ class Tokens(TextStage):
     gives = Gives.VECTORS
 
     model: ModelName = DEFAULT_MODEL
+    like: Tokens | None = optional(None)  # a stage whose tokenizer to share, in place of `model`
     _words: _Words
     _vocabulary: list[str]
+
+    def model_post_init(self, _context: Any) -> None:
+        if self.like:
+            self.model = self.like.model
 
     @property
     def needs_training(self) -> bool:
@@ -107,24 +115,37 @@ class Tokens(TextStage):
         return self._vocabulary
 
     def step(self, batch: Batch) -> Output:
+        return Output(vectors=self.count([writing.content for writing in batch.writings]))
+
+    def count(self, texts: Sequence[str]) -> Matrix:
         ids = self._words.ids
-        packed = [ids(writing.content[:MOST_CHARACTERS]) for writing in batch.writings]
+        packed = [ids(text[:MOST_CHARACTERS]) if text else b"" for text in texts]
         columns = np.frombuffer(bytearray().join(packed), dtype=np.intc)
         starts = np.cumsum([0, *map(len, packed)]) // columns.itemsize
         shape = len(packed), len(self._vocabulary)
         counts = csr_matrix((np.ones(len(columns), np.float32), columns, starts), shape)
         counts.sum_duplicates()
-        return Output(vectors=counts)
+        return counts
 
     def fit(self, training: Training) -> None:
-        with loading(self.model):
-            self._read(model_file(self.model, "tokenizer.json"))
+        if self.like:
+            self._share(self.like)
+        else:
+            with loading(self.model):
+                self._read(model_file(self.model, "tokenizer.json"))
 
     def save(self, folder: Path) -> None:
-        (folder / "tokenizer.json").write_bytes(self._words.tokenizer.to_str().encode())
+        if not self.like:
+            (folder / "tokenizer.json").write_bytes(self._words.tokenizer.to_str().encode())
 
     def load(self, folder: Path) -> None:
-        self._read(folder / "tokenizer.json")
+        if self.like:
+            self._share(self.like)
+        else:
+            self._read(folder / "tokenizer.json")
+
+    def _share(self, other: Tokens) -> None:
+        self._words, self._vocabulary = other._words, other._vocabulary
 
     def _read(self, path: Path) -> None:
         self._words = _words_of(path.read_text(encoding="utf-8"))

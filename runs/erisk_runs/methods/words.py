@@ -11,7 +11,6 @@ from scipy.sparse import csr_matrix
 from erisk_runs.core.folds import Cohort, Training
 from erisk_runs.core.output import Output
 from erisk_runs.core.stage import Batch, Reason
-from erisk_runs.core.writing import Writing
 from erisk_runs.methods.linear import (
     Linear,
     apply,
@@ -49,8 +48,7 @@ class Words(Linear):
     def fit(self, training: Training) -> Output:
         counts = training.outputs[self.tokens].vectors
         weights = rarity(counts) ** 2
-        padding = PADDING * (weights[counts.indices] ** 2).sum(keepdims=True) / counts.shape[0]
-        self._arrays = {"weights": weights, "padding": padding}
+        self._arrays = {"weights": weights, "padding": padding_for(counts, weights)}
         features = self._features(counts)
         model, scores = cross_fit(partial(self._learn, features, training), features, training)
         self._arrays["model"] = model.astype(np.float32)
@@ -63,23 +61,9 @@ class Words(Linear):
         return scores
 
     def explain(self, batch: Batch) -> list[Reason]:
-        """Whole words, each with its share of the pull of its tokens."""
-        counts, words = (
-            batch.inputs[0].vectors,
-            self.tokens.as_read(batch).writings[0].content.split(),
-        )
-        each = self._features(counts).multiply(counts.power(-1)).toarray()[0]
-        pulls: dict[str, float] = defaultdict(float)
-        for word, pull in zip(
-            words, self._counts(words) @ (each * self._arrays["model"][:-1]), strict=True
-        ):
-            pulls[word.lower().strip(string.punctuation) or word] += float(pull)
-        kind = "word" if self.tokens.reads == "own" else "context word"
-        heaviest = sorted(pulls, key=lambda word: -abs(pulls[word]))[:WORDS_SHOWN]
-        return [Reason(kind, word, pulls[word]) for word in heaviest]
-
-    def _counts(self, texts: list[str]) -> Matrix:
-        return self.tokens.step(Batch([Writing("", 0, text=text) for text in texts])).vectors
+        counts = batch.inputs[0].vectors
+        features, model = self._features(counts), self._arrays["model"]
+        return word_reasons(self.tokens, batch, counts, features, model)
 
     def _features(self, counts: Matrix) -> Matrix:
         return tfidf(counts, self._arrays["weights"], self._arrays["padding"].item())
@@ -93,10 +77,28 @@ class Words(Linear):
         fitted = fit_writings(features, training, rows, self.penalty)[:-1]
         slopes = scaled(np.sign(fitted) * np.abs(fitted) ** self.sharpness)
         slopes = scaled(slopes + scaled(markers(features, training, rows)))
-        prior = self._features(self._counts([self.description])).toarray()[0]
+        prior = self._features(self.tokens.count([self.description])).toarray()[0]
         positives = training.positive[np.unique(training.owner[rows])].sum()
         slopes += scaled(prior) * DESCRIPTION_WORTH / positives
         return np.append(slopes, -(seen @ slopes).mean())
+
+
+def padding_for(counts: Matrix, weights: Floats) -> Floats:
+    return np.asarray(PADDING * (weights[counts.indices] ** 2).sum(keepdims=True) / counts.shape[0])
+
+
+def word_reasons(
+    tokens: Tokens, batch: Batch, counts: Matrix, features: Matrix, model: Floats
+) -> list[Reason]:
+    """The weightiest whole words of one writing, each with its share of the pull of its tokens."""
+    words = tokens.as_read(batch).writings[0].content.split()
+    each = features.multiply(counts.power(-1)).toarray()[0]
+    pulls: dict[str, float] = defaultdict(float)
+    for word, pull in zip(words, tokens.count(words) @ (each * model[:-1]), strict=True):
+        pulls[word.lower().strip(string.punctuation) or word] += float(pull)
+    kind = "word" if tokens.reads == "own" else "context word"
+    heaviest = sorted(pulls, key=lambda word: -abs(pulls[word]))[:WORDS_SHOWN]
+    return [Reason(kind, word, pulls[word]) for word in heaviest]
 
 
 def markers(counts: Matrix, cohort: Cohort, rows: Ints) -> Floats:

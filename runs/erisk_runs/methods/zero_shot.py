@@ -11,23 +11,34 @@ from erisk_runs.classifiers import Post, nli
 from erisk_runs.classifiers.nli import NLI_MODEL, TEMPLATE, Template
 from erisk_runs.core.cached import CachedStage
 from erisk_runs.core.output import Gives, Output
-from erisk_runs.core.stage import Batch
+from erisk_runs.core.stage import Batch, Reason
 from erisk_runs.core.writing import Writing
+from erisk_runs.methods.symptoms import Condition, SymptomList, files_of
 from erisk_runs.methods.transformer.encoder import Transformer
 from erisk_runs.support.arrays import Floats
 from erisk_runs.support.errors import InputError
 from erisk_runs.support.hub import ModelName, identity, loading
+from erisk_runs.support.settings import optional
 
 
 class Likeness(Transformer):
-    """The cosine of the writing's and the description's sentence vectors; 0 if blank."""
+    """The cosine of the writing's and the description's sentence vectors; 0 if blank.
+
+    With `symptoms`, the cosine with the nearest of them has an equal say.
+    """
 
     gives = Gives.SCORES
 
     description: str
+    symptoms: Condition = optional("")
     _described: Floats
+    _list: SymptomList
+    _symptoms: Floats
 
     def model_post_init(self, _context: Any) -> None:
+        if self.symptoms:
+            self._list = SymptomList.read(self.symptoms)
+            self.description = self.description or self._list.description
         if not any(map(str.isalpha, self.description)):
             raise InputError(
                 "its 'description' is empty. Give the condition's names and signs in the runs "
@@ -37,6 +48,8 @@ class Likeness(Transformer):
         self.open()
         described = Batch([Writing("", 0, text=self.description)], probe=True)  # so no cache yet
         self._described = super().step(described).vectors[0]
+        if self.symptoms:
+            self._symptoms = self.vectors_of(self._list.symptoms)
 
     @property
     def needs_training(self) -> bool:
@@ -47,7 +60,19 @@ class Likeness(Transformer):
         return self._identity
 
     def step(self, batch: Batch) -> Output:
-        return Output(super().step(batch).vectors @ self._described)
+        vectors = super().step(batch).vectors
+        scores = vectors @ self._described
+        if self.symptoms:
+            scores = (scores + (vectors @ self._symptoms.T).max(axis=1)) / 2
+        return Output(scores)
+
+    def explain(self, batch: Batch) -> list[Reason]:
+        if not self.symptoms:
+            return []
+        return self._list.nearest(self._symptoms @ super().step(self.as_read(batch)).vectors[0])
+
+    def sources(self) -> list[Path]:
+        return files_of(self.symptoms)
 
     def save(self, folder: Path) -> None:
         """The model is found by its name."""

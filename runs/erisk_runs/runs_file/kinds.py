@@ -6,6 +6,7 @@ STAGES = {
     "tokens": Kind("erisk_runs.methods.tokens:Tokens"),
     "words": Kind("erisk_runs.methods.words:Words"),
     "evidence": Kind("erisk_runs.methods.evidence:Evidence"),
+    "history": Kind("erisk_runs.methods.history:History"),
     "meaning": Kind("erisk_runs.methods.linear:Meaning"),
     "profile": Kind("erisk_runs.methods.profile:Profile"),
     "learner": Kind("erisk_runs.own.learner:Learner"),
@@ -17,6 +18,7 @@ STAGES = {
     "ss3": Kind("erisk_runs.methods.baselines:Ss3", EXTRAS["ss3"]),
     "transformer": Kind("erisk_runs.methods.transformer.encoder:Transformer", NEURAL),
     "reader": Kind("erisk_runs.methods.transformer.reader:Reader", NEURAL),
+    "symptoms": Kind("erisk_runs.methods.symptoms:Symptoms", NEURAL),
     "likeness": Kind("erisk_runs.methods.zero_shot:Likeness", NEURAL),
     "zero-shot": Kind("erisk_runs.methods.zero_shot:ZeroShot", TRANSFORMERS),
     "classify": Kind("erisk_runs.methods.classify:Classify", TORCH),
@@ -38,5 +40,6 @@ POLICIES = {
     "average": Kind("erisk_runs.policies:Average"),
     "accumulate": Kind("erisk_runs.policies:Accumulate"),
     "falling": Kind("erisk_runs.policies:Falling"),
+    "standing": Kind("erisk_runs.policies:Standing"),
     "relative": Kind("erisk_runs.policies:Relative"),
 }

@@ -55,6 +55,10 @@ class Transformer(TextStage):
             vectors=unit(encode(texts).astype(np.float32) * np.array([[bool(t)] for t in texts]))
         )
 
+    def vectors_of(self, texts: Sequence[str]) -> Floats:
+        """Of a few texts to compare writings with. They are not cached."""
+        return unit(self._encode(texts).astype(np.float32))
+
     def fit(self, training: Training) -> None:
         self.open()
 
