@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from benchmarks import accuracy
@@ -7,32 +9,27 @@ from tests.presets.support import TEST, TRAIN
 @pytest.fixture
 def benchmark(model, tmp_path, monkeypatch, capsys):
     splits = {"train.zip": TRAIN, "test.zip": TEST}
-    monkeypatch.setattr(accuracy, "labelled", lambda path: splits[path.name])
+    monkeypatch.setattr(accuracy, "labelled", lambda path, truth: splits[path.name])
 
-    def run(folds=0):
+    def run():
         sets = [f"tokens.model={model}"]
-        accuracy.main(["default+description"], ["mood"], work=tmp_path, folds=folds, sets=sets)
+        accuracy.main(["default", "baselines"], ["funding"], work=tmp_path, writings=6, sets=sets)
         return capsys.readouterr().out
 
     return run, splits
 
 
-def test_a_result_is_measured_once(benchmark):
+def test_results_are_measured_once_and_paired_with_the_best_baseline(benchmark):
     run, splits = benchmark
     printed = run()
-    assert "mood, test: decisions" in printed
+    assert re.search(r"baselines .* 0\.000 \(0\.000 to 0\.000\)", printed)
     assert "not comparable" in printed
     splits.clear()
     assert run() == printed
 
 
-def test_cross_validation_leaves_test_unread(benchmark):
-    run, splits = benchmark
-    del splits["test.zip"]
-    assert "Mean of mood; train, in 2 folds" in run(folds=2)
-
-
-def test_cross_validation_plays_each_user_once_without_training_on_them(benchmark, tmp_path):
-    folds = [[{u.nick for u in side} for side in split] for split in accuracy.splits(tmp_path, 3)]
-    assert sorted(nick for _, held in folds for nick in held) == [user.nick for user in TRAIN]
-    assert not any(seen & held for seen, held in folds)
+def test_few_positives_come_with_their_share_of_the_controls():
+    labels = [user.label for user in accuracy.with_few(TRAIN, 4)]
+    assert sum(labels) == 4
+    assert 4 / len(labels) == pytest.approx(sum(u.label for u in TRAIN) / len(TRAIN), abs=0.02)
+    assert len(accuracy.with_few(TRAIN, None)) == len(TRAIN)

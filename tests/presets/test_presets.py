@@ -7,7 +7,7 @@ import pytest
 from erisk_runs.checks import check_runs
 from erisk_runs.core.engine import Engine
 from erisk_runs.core.sample import SAMPLE
-from erisk_runs.evaluation.scoring import rounds_of
+from erisk_runs.evaluation.scoring import play_through, rounds_of
 from erisk_runs.fitting.train import train
 from erisk_runs.runs_file import read_runs
 from erisk_runs.runs_file.models import load_models, save_models
@@ -57,6 +57,14 @@ def test_six_users_are_enough_to_train_on(name, model):
 def test_strong_has_the_runs_of_default():
     default, strong = (read_runs(name).describe(Path())["run"] for name in ("default", "strong"))
     assert strong == default
+
+
+def test_default_bets_on_several_scorers_and_no_run_is_wasted(model):
+    runs = preset("default", model)
+    train(runs, TRAIN)
+    record = play_through(runs, TEST)
+    assert len({scores.argsort().tobytes() for scores in record.rankings[1]}) >= 3
+    assert all(delays.any() and not delays.all() for delays in record.delays)
 
 
 def test_a_project_with_a_model_folder_can_move(model, tmp_path):

@@ -24,6 +24,9 @@ RULES = [  # settings, the ranking scores that they give for SCORES, and the del
     ({"kind": "accumulate", "drift": 3, "threshold": 3}, [1, 0, 0, 3, 6], 4),
     ({"kind": "falling", "drop": 8, "half_life": 1, "threshold": 0}, SCORES, 3),
     ({"kind": "relative", "threshold": 1}, SCORES, 0),
+    ({"kind": "standing", "drop": 8, "half_life": 1, "threshold": -1}, SCORES, 4),
+    ({"kind": "threshold", "threshold": 5, "until": 4}, SCORES, 4),
+    ({"kind": "threshold", "threshold": 5, "until": 3}, SCORES, 0),
 ]
 
 
@@ -42,6 +45,14 @@ def test_a_policys_rule(policy, ranks, delay):
 def test_relative_counts_users_who_have_run_out(threshold, delays):
     users = [user("a", [1, 4]), user("b", [1]), user("c", [1])]  # 4 is sqrt(2) deviations up
     runs = one_run({"kind": "relative", "threshold": threshold})
+    assert play_through(runs, users).delays.tolist() == [delays]
+
+
+@pytest.mark.parametrize("shift", [0, 50])
+@pytest.mark.parametrize(("threshold", "delays"), [(1.9, [2, 0]), (2.1, [0, 0])])
+def test_standing_holds_when_all_scores_shift(shift, threshold, delays):
+    users = [user("a", [shift, shift + 8]), user("b", [shift])]  # a lead of 4, and a spread of 4
+    runs = one_run({"kind": "standing", "threshold": threshold, "drop": 0, "half_life": 1})
     assert play_through(runs, users).delays.tolist() == [delays]
 
 

@@ -78,7 +78,7 @@ class _Total(NamedTuple):
 
 
 class HistorySvm(Linear):
-    """Its score is in log-odds. `cost` is the SVM's C. The counts of `context` add to the user's."""
+    """Its score is in log-odds. `cost` is the SVM's C. Any `context` is counted in too."""
 
     tokens: Tokens
     context: Tokens | None = optional(None)

@@ -64,7 +64,7 @@ class History(Linear):
             return [self._learn(*source, training, rows) for source in sources]
 
         def scores(rows: Ints) -> Floats:
-            return np.sum([*map(_say, learn(rows), features)], axis=0, dtype=float)
+            return np.sum([*map(_say, learn(rows), features, strict=True)], axis=0, dtype=float)
 
         # The scale is learnt from held-out scores, since a regression knows its own users too well.
         held_out = training.held_out(lambda fold: Output(scores(fold.seen)[fold.held])).scores
@@ -102,16 +102,18 @@ class History(Linear):
 
     def _learn(self, features: Matrix, means: Matrix, training: Training, rows: Ints) -> Floats:
         """A model whose scores have mean 0 and spread 1 on those of the rows that are not blank."""
-        rows = rows[_filled(features)[rows]]
+        rows, silent = rows[_filled(features)[rows]], np.zeros(features.shape[1] + 1, np.float32)
         users, lengths = np.unique(training.owner[rows], return_counts=True)
         if len(np.unique(training.positive[users])) < 2:
-            return np.zeros(features.shape[1] + 1, np.float32)
+            return silent
         weights = lengths / (lengths + HALF_KNOWN)
         slopes = _ridge(means[users], training.positive[users], weights, self.penalty)
         if not is_dense(features):
             slopes = np.sign(slopes) * np.abs(slopes) ** self.sharpness
         scores = (features @ slopes)[rows]
-        return (np.append(slopes, -scores.mean()) / (scores.std() or 1)).astype(np.float32)
+        if scores.std() <= 1e-6 * np.abs(scores).max():  # all alike, but for rounding
+            return silent
+        return (np.append(slopes, -scores.mean()) / scores.std()).astype(np.float32)
 
 
 def _filled(features: Matrix) -> Bools:

@@ -29,7 +29,7 @@ class Likeness(Transformer):
 
     gives = Gives.SCORES
 
-    description: str
+    description: str = ""
     symptoms: Condition = optional("")
     _described: Floats
     _list: SymptomList
