@@ -52,6 +52,8 @@ class History(Linear):
 
     def fit(self, training: Training) -> Output:
         self._arrays = {}
+        for source in self.of:
+            source.require_one_space()
         given = [training.outputs[source].features for source in self.of]
         for n, counts in enumerate(given):
             if isinstance(self.of[n], Tokens):
