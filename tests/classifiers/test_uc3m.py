@@ -71,7 +71,7 @@ def test_the_preset_trains_sweeps_its_thresholds_and_is_stored(encoder):
     runs = read_runs("uc3m", {"a.classifier": words, "b.pretrained": encoder, "training.folds": 2})
     findings = train(runs, users(12, 4))
     assert [run.name for run in runs.runs] == list("ABCDE")
-    assert {run.policy.threshold for run in runs.runs} <= {n / 10 for n in range(1, 10)}
+    assert all(run.policy.threshold in run.search["threshold"] for run in runs.runs)
     save_models(runs, findings, Path("models"))
     loaded = load_models(Path("models"))
     writings = [user.writings[0] for user in users(4, seed=1)]
