@@ -113,7 +113,7 @@ class History(Linear):
         scores = (features @ slopes)[rows]
         if scores.std() <= 1e-6 * np.abs(scores).max():  # all alike, but for rounding
             return silent
-        return (np.append(slopes, -scores.mean()) / scores.std()).astype(np.float32)
+        return np.asarray(np.append(slopes, -scores.mean()) / scores.std(), np.float32)
 
 
 def _filled(features: Matrix) -> Bools:
