@@ -33,17 +33,17 @@ class Bench:
     def __init__(self, data: Path, work: Path) -> None:
         self.data, self.work = data, work
 
-    def targets(self) -> Iterator[Row]:
+    def targets(self, preset: str = "default") -> Iterator[Row]:
         """Ours against the plain bot and the floor, on mood."""
         watch, test = self._watch("targets"), self._split("mood", "test")
-        models = {preset: self._models("mood", preset) for preset in ("default", "uned")}
+        models = self._models("mood", preset)
 
         def served(client: Callable[..., Timing], *arguments: object) -> Timing:
             with watch.serving(test):
                 return client(*arguments)
 
-        def replayed(preset: str) -> Timing:
-            timing = watch.bot("replay", test, "--models", models[preset])
+        def replayed() -> Timing:
+            timing = watch.bot("replay", test, "--models", models)
             if _answers(watch.folder / "campaign.db") != _answers(watch.folder / "replay.db"):
                 raise SystemExit(f"run and replay disagree with {preset}")
             return timing
@@ -53,7 +53,7 @@ class Bench:
             (
                 served(watch.yardstick, "floor", "writings"),
                 served(watch.yardstick, "bare", "writings"),
-                served(watch.bot, "run", "--models", models["default"]),
+                served(watch.bot, "run", "--models", models),
             )
             for _ in range(TURNS)
         ]
@@ -69,13 +69,14 @@ class Bench:
         yield row("the plain bot (from a sample of rounds)", plain)
         yield row("the floor", *floors)
         yield row("the floor on bare `http.client`", *bares)
-        yield row("`run`, `default`", *runs)
-        yield row("`replay`, `default`", replayed("default"))
-        yield row("`run`, `uned`", served(watch.bot, "run", "--models", models["uned"]))
-        yield row("`replay`, `uned`", replayed("uned"))
+        yield row(f"`run`, `{preset}`", *runs)
+        yield row(f"`replay`, `{preset}`", replayed())
         with watch.serving(test):
-            watch.bot("run", "--models", models["default"], "--max-rounds", 2000)
+            watch.bot("run", "--models", models, "--max-rounds", 2000)
             yield "resuming at round 2,000, to the end", watch.bot("run"), "", ""
+
+    def uned(self) -> Iterator[Row]:
+        yield from self.targets("uned")
 
     def discussions(self) -> Iterator[Row]:
         """Ours against the floor, on 5.2 million comments, with models that read threads."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Literal
 
-from erisk_runs.core.writing import Message, Thread, Writing, written
+from erisk_runs.core.writing import Message, Thread, Writing, unless_removed
 
 Part = Literal["own", "opening", "parent", "replies", "others", "context"]
 
@@ -24,7 +24,7 @@ def part_of(writing: Writing, part: Part) -> str:
         return _context(thread)
     messages = _messages(thread, part)
     title = thread.title if messages and messages[0] is thread.messages[0] else ""
-    return "\n\n".join(filter(None, map(written, [title, *(m.text for m in messages)])))
+    return "\n\n".join(filter(None, map(unless_removed, [title, *(m.text for m in messages)])))
 
 
 def read_as(recent: Sequence[Writing], part: Part) -> Writing:
@@ -40,14 +40,14 @@ def read_as(recent: Sequence[Writing], part: Part) -> Writing:
 
 def _context(thread: Thread) -> str:
     """The start of the opening post, and of what others wrote below it."""
-    opening = f"{written(thread.title)}\n\n{written(thread.messages[0].text)}".strip()
+    opening = f"{unless_removed(thread.title)}\n\n{unless_removed(thread.messages[0].text)}".strip()
     texts = [opening[:OPENING_CHARACTERS]]
     room = CONTEXT_CHARACTERS - len(texts[0])
     for message in islice(thread.messages, 1, None):
         if room <= 0:
             break
         if not message.is_target:
-            texts.append(written(message.text)[:room])
+            texts.append(unless_removed(message.text)[:room])
             room -= len(texts[-1])
     return "\n\n".join(filter(None, texts))
 

@@ -56,8 +56,8 @@ class Writing:
             nick,
             number,
             date=own[0].date if own else opening.date,
-            title=written(thread.title) if opening.is_target else "",
-            text="\n\n".join(filter(None, (written(message.text) for message in own))),
+            title=unless_removed(thread.title) if opening.is_target else "",
+            text="\n\n".join(filter(None, (unless_removed(message.text) for message in own))),
             thread=thread,
         )
 
@@ -66,7 +66,7 @@ class Writing:
         """Title and text together, with broken HTML entities mended and no "[removed]"."""
         joined = f"{self.title}\n{self.text}".strip()
         if "]" in joined:
-            joined = f"{written(self.title)}\n{written(self.text)}".strip()
+            joined = f"{unless_removed(self.title)}\n{unless_removed(self.text)}".strip()
         return _ENTITY.sub(_mend, joined) if ";" in joined else joined
 
 
@@ -84,7 +84,7 @@ class User:
         return hashlib.sha256(opening.encode(errors="replace")).hexdigest()[:16]
 
 
-def written(text: str) -> str:
+def unless_removed(text: str) -> str:
     """The text, or nothing if it is only a site's notice that the text is gone."""
     return "" if _REMOVED.fullmatch(text) else text
 
