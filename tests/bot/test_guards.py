@@ -151,6 +151,7 @@ def test_code_edited_before_the_first_commit_counts_as_changed(users, runs, tmp_
         launch(
             settings_for(server), tmp_path / "campaign.db", runs, None, Options(max_rounds=1), edit
         )
+        restart()
         refused(server, "changed since .*model.py")
 
 
