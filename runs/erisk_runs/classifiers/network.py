@@ -20,6 +20,7 @@ from erisk_runs.classifiers.loop import (
     train_network,
 )
 from erisk_runs.support.arrays import Floats
+from erisk_runs.support.threads import one_torch_thread
 
 
 class Network(Classifier, Schedule):
@@ -75,6 +76,7 @@ class Network(Classifier, Schedule):
     def write(self, folder: Path) -> None:
         save_weights(self._network, folder)
 
+    @one_torch_thread()
     def read(self, folder: Path) -> None:
         self._network = self.build()
         load_model(self._network, folder / WEIGHTS)

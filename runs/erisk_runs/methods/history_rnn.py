@@ -30,6 +30,7 @@ from erisk_runs.core.writing import Writing
 from erisk_runs.methods.classify import LABELS, by_author
 from erisk_runs.support.arrays import Floats, Ints, Matrix, is_dense
 from erisk_runs.support.errors import InputError
+from erisk_runs.support.threads import one_torch_thread
 
 WORDS, WRITINGS = 350, 30  # the usual windows
 GROWTH = 1.5  # from one length of a history that is learned from to the next
@@ -87,6 +88,7 @@ class HistoryRnn(TextStage, Schedule, Reading, Recurrence):
             self._vocabulary.write(folder)
         save_weights(self._network, folder)
 
+    @one_torch_thread()
     def load(self, folder: Path) -> None:
         if not self.encoder:
             self._vocabulary = Vocabulary.read(self, folder)

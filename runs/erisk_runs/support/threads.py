@@ -1,9 +1,9 @@
 """Spreading work over the cores, for libraries that let go of Python's lock while they compute."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
@@ -31,3 +31,20 @@ def one_blas_thread() -> AbstractContextManager[object]:
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For loading a network that another thread will run.
+
+    Each thread that computes gets a team of OpenMP's threads. With more of those than cores they
+    sleep between operations, and a small network takes twice as long.
+    """
+    import torch
+
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(usual)
