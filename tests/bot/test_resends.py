@@ -110,6 +110,23 @@ def test_two_doubts_on_a_server_that_counts_duplicates_forward(users, runs, jour
     assert (2, 0) in reported(journal)
 
 
+def test_of_two_doubts_the_refused_one_is_resent_first(users, runs, journal):
+    with MockServer(users, Behaviour(duplicates=Duplicates.NEXT), keep=True) as server:
+        befall(server, {5: Mishap.ERROR_AFTER, 7: Mishap.EMPTY})
+        api.run(runs, settings=settings_for(server))
+    assert [event["run"] for event in events_in(journal, "resend")] == [2]
+    assert wrong(server, journal) == []
+
+
+def test_a_refusal_does_not_keep_a_run_ahead_for_another_round(runs, journal):
+    with MockServer(
+        make_users(rounds=8), Behaviour(duplicates=Duplicates.NEXT), keep=True
+    ) as server:
+        befall(server, {6: Mishap.LATE_STORE, 11: Mishap.EMPTY})
+        api.run(runs, settings=settings_for(server))
+    assert wrong(server, journal) == [(2, 1)]
+
+
 def test_a_duplicate_that_is_slow_to_land_is_waited_for_too(users, runs, journal):
     with MockServer(users, Behaviour(busy_seconds=60 * BACKOFF), keep=True) as server:
         befall(server, {9: Mishap.LATE_STORE, 10: Mishap.GATEWAY_TIMEOUT})

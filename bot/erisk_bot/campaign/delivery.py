@@ -87,12 +87,10 @@ class Delivery:
             await self._wait_for_advance()
         elif pause := self._pause():
             await self._brake.sleep(pause)
-        elif waiting := ledger.waiting:
-            await self._send_each(waiting[:1])
         else:
-            run = min(ledger.doubtful, key=ledger.tries.__getitem__)
-            log.warning("resending; a duplicate is possible", round=ledger.number, run=run)
-            self._journal.note("resend", ledger.number, run=run, in_doubt=len(ledger.doubtful))
+            if ledger.tries[run := ledger.most_wanted]:
+                log.warning("resending; a duplicate is possible", round=ledger.number, run=run)
+                self._journal.note("resend", ledger.number, run=run, in_doubt=len(ledger.doubtful))
             await self._send_each([run])
 
     def settle(self, following: int) -> None:
@@ -169,6 +167,8 @@ class Delivery:
             ledger.done[run], self._failures = True, 0
             self._monitor.clear(f"run {run}")
         elif fault.arrived:
+            if fault.refused and ledger.tries[run] == 1:
+                ledger.refused.append(run)
             at_work = 0 if fault.refused else AT_WORK * self._backoff
             ledger.busy_until = max(ledger.busy_until, time.time() + at_work)
         else:

@@ -19,6 +19,7 @@ class Ledger:
     tries: list[int]  # by run
     done: list[bool]
     order: list[int] = field(default_factory=list)  # the runs tried, by their latest POST
+    refused: list[int] = field(default_factory=list)  # the runs whose first try was refused
     ended: int = 0  # the tries whose end the bot saw; a crash cut any other short
     busy_until: float = 0  # the Unix time until which the server may be at work on an answer
     suspects: list[int] = field(default_factory=list)  # in the order of their resending
@@ -79,6 +80,19 @@ class Ledger:
     @property
     def resent(self) -> list[int]:
         return [run for run in self.order if self.tries[run] > 1]
+
+    @property
+    def most_wanted(self) -> int:
+        """The run to send while the round stands: the one least likely to be a duplicate."""
+        refused = [run for run in self.refused if self.tries[run] == 1 and not self.done[run]]
+        if refused and self.suspects:  # so that a suspect can still go very last
+            return refused[0]
+        if waiting := self.waiting:
+            return waiting[0]
+        return min(
+            self.doubtful,
+            key=lambda run: (self.tries[run], run not in refused, run in self.suspects),
+        )
 
     @property
     def may_skip(self) -> bool:
