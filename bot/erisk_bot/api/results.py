@@ -19,6 +19,8 @@ from erisk_bot.conventions import JOURNAL, REPORT
 from erisk_bot.corpus import absence_warning
 from erisk_bot.corpus.hints import ColumnNames, Words
 from erisk_bot.journal.reader import JournalReader
+from erisk_bot.report import write_report
+from erisk_bot.report.export import export_answers
 from erisk_runs import RANKS_AT, InputError
 from erisk_runs.evaluation import explanation, scoring
 from erisk_runs.support.errors import some, suggest
@@ -73,8 +75,6 @@ def report(
 
     `pdf` is a folder. A page `with_writings` quotes them, and must not be passed on.
     """
-    from erisk_bot.report import write_report  # it loads matplotlib
-
     return write_report(
         [Path(journals)] if isinstance(journals, Place) else [Path(j) for j in journals],
         None if truth is None else truth_of(truth, columns, positive),
@@ -120,7 +120,5 @@ def explain(
 @logs.configured
 def export(out: Place, journal: Place = JOURNAL) -> None:
     """Every round's scores and decisions, as CSV or Parquet."""
-    from erisk_bot.report.export import export_answers
-
     with JournalReader.open(Path(journal)) as reader:
         export_answers(reader, Path(out))

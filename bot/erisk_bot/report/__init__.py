@@ -26,7 +26,7 @@ def write_report(
     ranks_at: Sequence[int] = RANKS_AT,
 ) -> list[Path]:
     """Write the page and whatever else is named, and return the files. `pdf` is a folder."""
-    from erisk_bot.report.page import as_html  # late, so that an export loads no matplotlib
+    from erisk_bot.report.page import as_html  # late, as they load matplotlib
     from erisk_bot.report.plots import plots_of
 
     campaigns = read_campaigns(journals, ranks_at, with_writings)
