@@ -15,6 +15,8 @@ from erisk_runs.support.errors import InputError, some
 from erisk_runs.support.progress import track
 
 NO_ALERT = 0  # as a delay; an alert on the first writing has delay 1
+# The lengths at which to learn from a history: 1, 2, 3, 4, 6, 8, 12, 18...
+PREFIXES = sorted({int(np.ceil(1.5**n)) for n in range(30)})
 
 
 class Cohort:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from erisk_runs.methods.linear import (
     apply,
     as_histories,
     cross_fit,
-    fit_logistic,
+    fit_scale,
     log_loss,
     rarity,
     tfidf,
@@ -50,22 +51,15 @@ def choose(
     stage: Stage, grid: Sequence[Mapping[str, float]], scores: Floats, training: Training
 ) -> Chosen:
     """The settings whose held-out scores, a column for each, foretell the labels best."""
-    every = training.rows
-    labels, weights = as_histories(training, every)
-
-    def scale(column: Floats, rows: Ints) -> Floats:
-        spread = column[rows].std() or 1
-        model = fit_logistic(column[rows] / spread, labels[rows], weights[rows], 1, rising=True)
-        return np.array([model[0] / spread, model[1]])
-
+    labels, weights = as_histories(training, training.rows)
     columns = np.hsplit(scores, len(grid))
-    losses = [log_loss(apply(scale(c, every), c), labels, weights / weights.sum()) for c in columns]
+    scaled = (apply(fit_scale(column, training, training.rows), column) for column in columns)
+    losses = [log_loss(log_odds, labels, weights / weights.sum()) for log_odds in scaled]
     best, *others = np.argsort(losses, kind="stable").tolist()
     table = [{**grid[n], "log loss": losses[n]} for n in (best, *others[:4])]
     training.note(stage, "the best settings on held-out users, of which the first is taken", table)
-    return Chosen(
-        grid[best], *cross_fit(lambda rows: scale(columns[best], rows), columns[best], training)
-    )
+    learn = partial(fit_scale, columns[best], training)
+    return Chosen(grid[best], *cross_fit(learn, columns[best], training))
 
 
 class _Total(NamedTuple):

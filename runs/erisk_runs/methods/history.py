@@ -4,6 +4,8 @@ A regression tells users apart by their mean vectors. It is linear, so the score
 the mean of its writings' scores, and a user's state is two numbers.
 """
 
+from functools import partial
+
 import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_matrix
@@ -15,8 +17,8 @@ from erisk_runs.methods.linear import (
     Arrays,
     Linear,
     apply,
-    as_histories,
-    fit_logistic,
+    cross_fit,
+    fit_scale,
     rarity,
     tfidf,
 )
@@ -73,10 +75,9 @@ class History(Linear):
         sums = np.concatenate([history.cumsum() for history in training.by_user(held_out)])
         means = (sums / (training.position + 1 + ORDINARY))[:, None]
         models: Arrays = {f"model{n}": model for n, model in enumerate(learn(training.rows))}
-        self._arrays |= models | {"scale": _scale(means, training, training.rows)}
-        return training.held_out(
-            lambda fold: Output(apply(_scale(means, training, fold.seen), means[fold.held]))
-        )
+        scale, log_odds = cross_fit(partial(fit_scale, means, training), means, training)
+        self._arrays |= models | {"scale": scale}
+        return log_odds
 
     def explain(self, batch: Batch) -> list[Reason]:
         """How much each part of the thread weighed, and the words of the context."""
@@ -147,10 +148,3 @@ def _ridge(features: Matrix, labels: Bools, weights: Floats, penalty: float) -> 
     )
     targets = roots * (labels - shares @ labels)
     return np.asarray(lsqr(centred, targets, damp=np.sqrt(penalty * variance))[0])
-
-
-def _scale(means: Floats, training: Training, rows: Ints) -> Floats:
-    """The logistic model from a history's mean score to log-odds."""
-    spread = means[rows].std() or 1
-    model = fit_logistic(means[rows] / spread, *as_histories(training, rows), 1, rising=True)
-    return np.asarray(model / [spread, 1])

@@ -23,7 +23,7 @@ from erisk_runs.classifiers.loop import (
 )
 from erisk_runs.classifiers.uc3m import Recurrence, Recurrent, SequenceNetwork, Standardised
 from erisk_runs.classifiers.vocabulary import Reading, Vocabulary
-from erisk_runs.core.folds import Fold, Training
+from erisk_runs.core.folds import PREFIXES, Fold, Training
 from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.stage import Batch, Encoder, TextStage
 from erisk_runs.core.writing import Writing
@@ -33,7 +33,6 @@ from erisk_runs.support.errors import InputError
 from erisk_runs.support.threads import one_torch_thread
 
 WORDS, WRITINGS = 350, 30  # the usual windows
-GROWTH = 1.5  # from one length of a history that is learned from to the next
 
 Items = NDArray[Any]  # word numbers, or writings' vectors in half precision
 
@@ -109,7 +108,7 @@ class HistoryRnn(TextStage, Schedule, Reading, Recurrence):
             self._vocabulary = Vocabulary.learn(self, [training.writings[r].content for r in rows])
         windows = _windows(self._items(training.writings, vectors), training, self._span)
         sample = None if vectors is None else torch.tensor(vectors[rows], dtype=torch.float32)
-        rows = rows[np.isin(training.position[rows] + 1, np.ceil(GROWTH ** np.arange(30)))]
+        rows = rows[np.isin(training.position[rows] + 1, PREFIXES)]
         inputs = Inputs.sequences([windows[row] for row in rows])
         with seeded(training.seed):
             self._network = self._build(sample)

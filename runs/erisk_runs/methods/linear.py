@@ -101,6 +101,13 @@ def fit_writings(features: Matrix, training: Training, rows: Ints, penalty: floa
     return fit_logistic(features[rows], *as_writings(training, rows), penalty)
 
 
+def fit_scale(scores: Floats, training: Training, rows: Ints) -> Floats:
+    """The logistic model from a column of histories' scores to log-odds."""
+    spread = scores[rows].std() or 1
+    model = fit_logistic(scores[rows] / spread, *as_histories(training, rows), 1, rising=True)
+    return np.asarray(model / [spread, 1])
+
+
 def cross_fit(
     learn: Callable[[Ints], Floats], features: Matrix, training: Training
 ) -> tuple[Floats, Output]:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, PositiveInt, ValidationInfo, model_validator
 from sklearn.preprocessing import StandardScaler
 
-from erisk_runs.core.folds import Fold, Training
+from erisk_runs.core.folds import PREFIXES, Fold, Training
 from erisk_runs.core.output import Gives, Output
 from erisk_runs.core.recovery import FAILURES, describe
 from erisk_runs.core.stage import Batch, Scorer, Stage
@@ -23,7 +23,6 @@ from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix, is_dense, joi
 from erisk_runs.support.errors import InputError, suggest
 from erisk_runs.support.settings import beside_runs_file
 
-PREFIXES = sorted({int(np.ceil(1.5**n)) for n in range(24)})  # 1, 2, 3, 4, 6, 8, 12, 18...
 ROWS_AT_ONCE = 8192
 
 
