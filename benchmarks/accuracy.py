@@ -18,7 +18,7 @@ from erisk_bot import logs
 from erisk_bot.cli import show
 from erisk_bot.cli.options import Set, overrides
 from erisk_bot.corpus import read_corpus
-from erisk_runs import InputError, User
+from erisk_runs import InputError, User, Writing
 from erisk_runs.evaluation.scoring import RESAMPLES, Key, Measured, Record, Scoring, play_through
 from erisk_runs.fitting.train import train
 from erisk_runs.runs_file.reading import find_runs, read_runs
@@ -57,6 +57,9 @@ def main(
     work: Annotated[Path, typer.Option(help="Keeps the results.")] = Path(".erisk-cache/accuracy"),
     positives: Annotated[int | None, typer.Option(help="Train on only so many.")] = None,
     writings: Annotated[int | None, typer.Option(help="Cut every history to so many.")] = None,
+    threadless: Annotated[
+        list[str] | None, typer.Option(metavar="train|test", help="Drop this split's threads.")
+    ] = None,
     sets: Set = None,
     again: Annotated[bool, typer.Option(help="Measure what the work folder has, too.")] = False,
 ) -> None:
@@ -69,10 +72,14 @@ def main(
     for name in task or TASKS:
         for entry in entries or PRESETS:
             document = tomllib.loads(find_runs(entry).read_text(encoding="utf-8-sig"))
-            spelt = json.dumps([document, overrides(sets), positives, writings]).encode()
+            how = [document, overrides(sets), positives, writings, threadless]
+            spelt = json.dumps(how).encode()
             path = work / f"{Path(entry).stem}-{name}-{hashlib.sha256(spelt).hexdigest()[:8]}.json"
             if again or not path.exists():
-                seen, held = (split(corpora, TASKS[name], s, writings) for s in ("train", "test"))
+                seen, held = (
+                    split(corpora, TASKS[name], s, writings, threads=s not in (threadless or ()))
+                    for s in ("train", "test")
+                )
                 result = measure(entry, overrides(sets), with_few(seen, positives), held)
                 path.write_text(json.dumps(result))
             results.setdefault(name, {})[entry] = json.loads(path.read_text())
@@ -82,10 +89,14 @@ def main(
     print("These scores compare methods with each other. They are not comparable with eRisk's.")
 
 
-def split(corpora: Path, task: Task, name: str, writings: int | None) -> list[User]:
+def split(corpora: Path, task: Task, name: str, writings: int | None, threads: bool) -> list[User]:
     folder = corpora / task.corpus
     users = labelled(folder / f"{name}.zip", folder / task.truth if task.truth else None)
-    return [replace(user, writings=user.writings[:writings]) for user in users]
+
+    def cut(history: Sequence[Writing]) -> tuple[Writing, ...]:
+        return tuple(w if threads else replace(w, thread=None) for w in history[:writings])
+
+    return [replace(user, writings=cut(user.writings)) for user in users]
 
 
 @cache
