@@ -70,7 +70,7 @@ def test_a_description_raises_its_words(model):
     gain = np.subtract(
         *(stage.step(batch_for(stage, "cello", "soup")).scores for stage in (described, plain))
     )
-    assert gain[0] > 0.5 > gain[1]
+    assert 0.5 > gain[0] > 0.1 > gain[1]
 
 
 def test_an_explanation_shares_the_score_among_whole_words(model):

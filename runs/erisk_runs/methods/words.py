@@ -24,7 +24,6 @@ from erisk_runs.methods.tokens import Tokens
 from erisk_runs.support.arrays import Floats, Ints, Matrix
 
 PADDING = 0.3  # of the mean squared length of a writing's features
-DESCRIPTION_WORTH = 6  # a description counts as much as this many positive users
 WORDS_SHOWN = 10
 BEYOND_CHANCE = 2.8  # standard deviations at which a token gets half its weight
 PRIOR_USES = 2
@@ -79,7 +78,7 @@ class Words(Linear):
         slopes = scaled(slopes + scaled(markers(features, training, rows)))
         prior = self._features(self.tokens.count([self.description])).toarray()[0]
         positives = training.positive[np.unique(training.owner[rows])].sum()
-        slopes += scaled(prior) * DESCRIPTION_WORTH / positives
+        slopes += scaled(prior) / positives  # with more, a passing mention would raise an alert
         return np.append(slopes, -(seen @ slopes).mean())
 
 
