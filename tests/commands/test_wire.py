@@ -124,3 +124,22 @@ def test_an_answer_has_whole_decisions_and_exact_scores():
         {"nick": "é", "decision": 0, "score": -1e-300},
     ]
     assert {type(row["decision"]) for row in rows} == {int}
+
+
+@pytest.mark.parametrize(
+    ("thread", "message"),
+    [
+        ({"user": "a"}, "no item has 'author'"),
+        ({"author": "b", "replies": []}, "no thread of another's has 'comments'.*'replies'"),
+        ({"author": "b", "comments": [{"user": "a", "body": "x"}]}, "no comment has 'author'"),
+    ],
+)
+def test_a_round_in_which_the_users_own_words_cannot_be_found_is_a_changed_format(thread, message):
+    threads = [{"targetSubject": f"a{n}", "number": 0, "body": "x", **thread} for n in range(4)]
+    with pytest.raises(wire.Malformed, match=message):
+        read(threads, "discussions")
+
+
+def test_threads_that_their_users_opened_need_no_comments():
+    threads = [{"targetSubject": n, "author": n, "number": 0, "body": "x"} for n in "abcde"]
+    assert [writing.text for writing in read(threads, "discussions").writings] == ["x"] * 5

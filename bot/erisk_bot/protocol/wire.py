@@ -21,7 +21,7 @@ from erisk_runs.support.errors import some
 ROUNDS_HEADER = "x-erisk-rounds"  # the number after the last round; only our mock announces it
 KEYS = {"writings": ("nick", "content"), "discussions": ("targetSubject", "body")}
 UNKNOWN = -1  # the number of a round whose items do not tell it
-FEW_COMMENTS = 3  # so many may all lack a body by chance
+FEW = 3  # so many threads or comments may all lack a field by chance
 
 Item = dict[str, Any]
 
@@ -131,21 +131,32 @@ def _spelt_scores(packed: bytes) -> list[bytes]:
 def _missing_field(
     items: list[Item], users: list[str | None], numbers: list[int], feed: Feed
 ) -> str | None:
-    """What a whole round lacks, and which fields came. A lone item may just be odd."""
+    """What a whole round lacks, and which fields came. Without it, users' words would be lost."""
     nick_key, text_key = KEYS[feed]
-    comments = [c for item in items for c in _comments(item)] if feed == "discussions" else []
-    what, given, key = "item", items, text_key
-    if any(text_key in item for item in items):
-        if len(items) > 1 and all(user is None for user in users):
-            key = nick_key
-        elif len(items) > 1 and max(numbers) == UNKNOWN:
-            key = "number"
-        elif len(comments) > FEW_COMMENTS and not any(text_key in c for c in comments):
-            what, given = "comment", comments
-        else:
-            return None
-    fields = dict.fromkeys(ascii(name[:30]) for item in given for name in item)
-    return f"no {what} has '{key}', and the fields that came are {some(fields, 20) or 'none'}"
+
+    def lacking(key: str, given: list[Item], what: str = "item") -> str:
+        fields = dict.fromkeys(ascii(name[:30]) for item in given for name in item)
+        return f"no {what} has '{key}', and the fields that came are {some(fields, 20) or 'none'}"
+
+    if not any(text_key in item for item in items):
+        return lacking(text_key, items)
+    if len(items) > 1 and all(user is None for user in users):
+        return lacking(nick_key, items)
+    if len(items) > 1 and max(numbers) == UNKNOWN:
+        return lacking("number", items)
+    if feed == "writings":
+        return None
+    comments = [comment for item in items for comment in _comments(item)]
+    commented_on = [item for item in items if item.get("author") != item.get(nick_key)]
+    for key, given, what in (
+        ("author", items, "item"),
+        ("comments", commented_on, "thread of another's"),
+        ("body", comments, "comment"),
+        ("author", comments, "comment"),
+    ):
+        if len(given) > FEW and not any(key in item for item in given):
+            return lacking(key, given, what)
+    return None
 
 
 def _nick(value: Any) -> str | None:
