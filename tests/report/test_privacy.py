@@ -79,6 +79,11 @@ def test_a_page_with_writings_is_for_its_owner_alone(odd_report):
         {"command": ["score", "--api-keys", "a", "s3cr3t"]},
         {"headers": ["X-Api-Key: s3cr3t"]},
         {"options": '{"api_keys": ["a", "s3cr3t"]}'},
+        {"pairs": [["Accept", "json"], ["Authorization", "Basic s3cr3t"]]},
+        {"command": ["curl", "-u", "me:s3cr3t"]},
+        {"command": "curl --user me:s3cr3t"},
+        {"tell": "https://hooks.chat.test/services/T0/s3cr3t"},
+        {"tell": "https://chat.test/api/webhooks/1/s3cr3t"},
         {"account": "sk-s3cr3t" + "x" * 20},
     ],
 )
@@ -92,7 +97,7 @@ def test_ordinary_settings_are_kept():
         "run": [{"tokens": "tokens", "author": "me", "use_auth": False}],
         "keywords": ["key", "secret"],
         "api_key_env": "OPENAI_API_KEY",
-        "command": ["python", "--verbose", "score.py", 3],
+        "command": ["python", "--verbose", "-u", "score.py", 3],
         "url": "http://localhost:8000/v1",
     }
     assert Redactor().runs_file(settings | {"unset": None}) == settings

@@ -26,7 +26,9 @@ _INSIDE = [
     for pattern in (
         r"(://)[^/\s]+(?=@)",  # a URL's user and password
         r"(://[^\s?]*\?)\S+",  # a URL's query
+        r"(://\S*?\b(?:web)?hooks?\b[^\s/]*/)\S+",  # the path of Slack's and Discord's
         r"(\b(?:Bearer|Authorization: \w+) )\S+",
+        r"((?:^| )(?:-u|--user) +)\S+:\S+",  # curl's
         # In a command line, a header or JSON.
         rf"""({_WORD}["']?\s*[=:]\s*|--[\w-]*{_WORD} +)(?:\[.*?]|".*?"|'.*?'|\S+)""",
         r"()\b(?:sk-|hf_)[\w-]{20,}",  # OpenAI's and Hugging Face's keys
@@ -70,6 +72,8 @@ class Redactor:
                 items = ((key, item) for key, item in value.items() if item is not None)
                 return {self.text(k): copied(v, "" if value is stages else k) for k, v in items}
             if isinstance(value, list):
+                if not name and len(value) == 2 and _is_secret(str(value[0]), value[1]):
+                    return [self.text(str(value[0])), HIDDEN]  # a header, in a list of pairs
                 return [copied(item, flag) for flag, item in _flagged(value)]
             return value if (text := self.text(str(value))) == str(value) else text
 
@@ -88,8 +92,9 @@ def _flagged(items: list[Any]) -> Iterator[tuple[str, Any]]:
     """Each item with the option that it follows, should the list be a command line."""
     flag = ""
     for item in (item for item in items if item is not None):
-        is_option = isinstance(item, str) and item.startswith("--")
-        yield "" if is_option else flag, item
+        is_option = isinstance(item, str) and (item.startswith("--") or item == "-u")
+        is_login = flag in {"-u", "--user"} and ":" in str(item)
+        yield "" if is_option else "password" if is_login else flag, item
         flag = ("" if "=" in item else item) if is_option else flag
 
 
