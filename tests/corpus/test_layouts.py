@@ -300,6 +300,11 @@ def test_label_folders_keep_their_labels_under_their_own_paths(download):
     assert read_truth(path / "pos") == {"subject1": 1}
 
 
+def test_a_split_inside_a_label_folder_keeps_its_label(download):
+    path = download({"pos/train/subject1.xml": ONE, "neg/train/subject2.xml": TWO})
+    assert held(read_corpus([path / "pos/train", path / "neg/train"])) == PAIR
+
+
 def test_a_label_folder_far_above_the_corpus_labels_nobody(download):
     path = download({"pos/project/subject1.xml": ONE})
     assert read_corpus(path / "pos/project").truth == {}

@@ -19,6 +19,8 @@ from erisk_bot.formats.values import opens_list, parse_list
 from erisk_runs.support.errors import InputError
 from tests.corpus.samples import PAIR, held
 
+MARKS = "np.str_({0!r})", "u{0!r}", "{1!r}"  # of strings, by NumPy 2 and Python 2, and of bytes
+
 
 @pytest.mark.parametrize(
     ("name", "content"),
@@ -123,7 +125,9 @@ def table(file, rows, name="t.csv"):
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text("ab '\"\\[],\n🙂", max_size=6), min_size=1, max_size=4))
 def test_a_list_of_strings_survives_every_spelling(posts):
-    for spelt in repr(posts), json.dumps(posts), str(np.array(posts, dtype=object)):
+    marked = (", ".join(mark.format(p, p.encode()) for p in posts) for mark in MARKS)
+    spellings = repr(posts), repr(tuple(posts)), json.dumps(posts), *map("[{}]".format, marked)
+    for spelt in *spellings, str(np.array(posts, dtype=object)):
         assert opens_list(spelt)
         assert parse_list(spelt) == posts
 
@@ -150,6 +154,20 @@ def test_listed_posts_take_listed_dates_and_titles(file):
     assert [(w.date.month, w.title, w.text) for w in user.writings] == [(1, "", "x"), (2, "T", "y")]
     with pytest.raises(InputError, match="line 1: 2 posts, but 1 dates"):
         read_corpus(file("t.jsonl", json.dumps(row | {"date": ["2020-01-01"]})))
+
+
+@pytest.mark.parametrize("date", ["2020-01-01", 1_500_000_000])
+def test_posts_paired_with_dates_are_refused(file, date):
+    posts = [[date, "x y"], [date, "z w"]]
+    lines = file("t.jsonl", json.dumps({"nick": "a", "text": posts}))
+    for path in lines, table(file, [["nick", "text"], ["a", repr(posts)]]):
+        with pytest.raises(InputError, match=r"paired with dates|lists of posts"):
+            read_corpus(path)
+
+
+def test_a_missing_value_does_not_hide_the_next_columns_text(file):
+    path = file("t.csv", "nick,body,selftext\na,NA,x\na,nan,y\na,,None")
+    assert held(read_corpus(path, columns={"text": "body"})) == {"a": (None, ["x", "y", "None"])}
 
 
 def test_brackets_among_plain_texts_stay_text(file):

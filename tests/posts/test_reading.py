@@ -168,6 +168,7 @@ def test_exists_votes_keep_their_rules_in_a_table(tmp_path):
         (["[3, 0]", "[1, 2]", "[0, 3]"], "is a vector"),
         (["[x, y]", "[y, y]", "[x]", "[y, z]"], "line 3: this list repeats a label"),
         (["['x', 'y']", "['x', 'y"], "line 3: .*cut short"),
+        (["x|x|y", "y|y|y"], "line 2: .*repeats a name, as votes do"),
         (["x|y", "y|x"], r"every post has every label \(x, y\)"),
         (["x", "[" * 99_999], "line 3: lists are nested past the limit"),
     ],

@@ -149,7 +149,10 @@ def _split_folder(name: PurePosixPath, root: PurePosixPath) -> PurePosixPath:
 def _folder_label(path: Path, file: File) -> int | None:
     """From a folder below the given path, or from the one that the path itself names."""
     given = (path.parent if path == file.place else path).absolute()
-    own = next((name for name in reversed(given.parts) if not CHUNK.fullmatch(name)), "")
+    names = (
+        n for n in reversed(given.parts) if not (CHUNK.fullmatch(n) or SPLIT_NAME.fullmatch(n))
+    )
+    own = next(names, "")
     for name in (*reversed(file.name.parts[:-1]), own.removesuffix(".zip")):
         if found := _LABEL_FOLDER.fullmatch(name):
             return int(found[1].lower() == "pos")

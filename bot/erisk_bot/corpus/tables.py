@@ -1,5 +1,6 @@
 """A table with a writing in each row, or a list of them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -131,10 +132,16 @@ def _draft(row: Row, dates: DateParser) -> Draft:
     )
 
 
+def _is_stamp(value: object) -> bool:
+    return bool(re.fullmatch(r"\d{4}[\d :.TZ+/-]{4,}", str(value)))
+
+
 def _listed_drafts(row: Row, dates: DateParser) -> list[Draft]:
     """Dates and titles may be lists too. A single one goes to the first post."""
     if (posts := parse_list(row["text"])) is None:
         raise InputError(_NO_LIST)
+    if posts and all(isinstance(p, list) and p[1:] and any(map(_is_stamp, p)) for p in posts):
+        raise InputError("the posts come paired with dates; list those in the column of dates")
     texts = flattened(posts)
     rows: list[Row] = [{"text": text} for text in texts]
     for name in ("date", "title"):

@@ -52,7 +52,10 @@ def reading(place: object) -> Iterator[None]:
     except UnicodeDecodeError:
         raise InputError(f"{place}: this is not UTF-8 text; save it as UTF-8") from None
     except json.JSONDecodeError as error:
-        raise InputError(f"{place}, line {error.lineno}: not valid JSON ({error.msg})") from None
+        hint = "; a file with an object on each line should end in .jsonl" * ("Extra" in error.msg)
+        raise InputError(
+            f"{place}, line {error.lineno}: not valid JSON ({error.msg}){hint}"
+        ) from None
     except RecursionError:
         raise InputError(f"{place}: its values are nested too deeply") from None
     except (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, NotImplementedError) as error:

@@ -9,7 +9,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from erisk_bot.formats.files import format_of, open_binary, open_text, reading
-from erisk_bot.formats.values import is_total
+from erisk_bot.formats.values import is_missing, is_total
 from erisk_runs.support.errors import InputError, some
 from erisk_runs.support.libraries import PARQUET, require
 
@@ -115,8 +115,9 @@ def _row(cells: Sequence[object], positions: Mapping[str, Sequence[int]]) -> Row
 
 
 def _first_value(cells: Sequence[object]) -> object:
-    filled = (cell for cell in cells if cell is not None and cell == cell and str(cell).strip())
-    return next(filled, cells[0])
+    """R's `NA` and its like count only if no other cell says anything."""
+    filled = [cell for cell in cells if cell is not None and cell == cell and str(cell).strip()]
+    return min(filled or cells, key=lambda cell: is_missing(str(cell).strip()) or str(cell) == "[]")
 
 
 def _delimited(path: Path, wanted: _Wanted) -> Rows:

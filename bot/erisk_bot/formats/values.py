@@ -21,11 +21,12 @@ _LABELS = {
     **dict.fromkeys(["0", "false", "no", "neg", "negative"], 0),
 }
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_MARKED = rf"np\.str_\((?:{_STRING})\)|[ub]?(?:{_STRING})"  # as some versions spell a string
 _VALUE = r"(?:-?\d[\d.e+-]*+|nan|None|True|False)"
 # Brackets, strings, values that NumPy set apart by spaces alone, and bare words.
-_TOKEN = re.compile(rf"[\[\]]|{_STRING}|{_VALUE}(?=\s+(?:{_VALUE}|'))|[^\s,][^\[\],]*", re.DOTALL)
+_TOKEN = re.compile(rf"[\[\]]|{_MARKED}|{_VALUE}(?=\s+(?:{_VALUE}|'))|[^\s,][^\[\],]*", re.DOTALL)
 _OPENS_LIST = re.compile(
-    rf"""\s*\[(?:[\s\[\]({{,]|nan|None|null)*+(?:{_STRING})\s*(?:[,:'"]|[\])]+\s*(?:[,\[]|$))""",
+    rf"""\s*[\[(](?:\[\d[\d.]*+,|[\s\[\]({{,]|nan|None|null)*+(?:{_MARKED})\s*(?:[,:'"]|[\])]+\s*(?:[,\[]|$))""",
     re.DOTALL,
 )
 
@@ -90,6 +91,8 @@ def parse_list(cell: object, *, bare_words: bool = False) -> list[Any] | None:
     """A list, nested or not, as JSON, pandas or NumPy put it in a cell. None for anything else."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else None
+    if cell.startswith("(") and cell.endswith(")") and opens_list(cell):  # a tuple
+        cell = f"[{cell[1:-1]}]"
     top: list[Any] = []
     unclosed = [top]
     for token in _TOKEN.findall(cell):
@@ -102,8 +105,8 @@ def parse_list(cell: object, *, bare_words: bool = False) -> list[Any] | None:
             return None
         elif token == "]":
             unclosed.pop()
-        elif token[0] in "'\"":
-            if (text := _unquoted(token)) is None:
+        elif token.startswith(("'", '"', "np.str_(", "u'", 'u"', "b'", 'b"')):
+            if (text := _unquoted(token.removeprefix("np.str_(").removesuffix(")"))) is None:
                 return None
             unclosed[-1].append(text)
         elif token.strip() in {"nan", "NaN", "None", "null"}:
@@ -124,14 +127,15 @@ def flattened(value: object, depth: int = 0) -> list[object]:
 
 
 def _unquoted(literal: str) -> str | None:
-    if len(literal) < 2 or literal[0] != literal[-1]:
+    if len(bare := literal.lstrip("ub")) < 2 or bare[0] != bare[-1]:
         return None
-    if "\\" not in literal:
-        return literal[1:-1]
+    if "\\" not in bare:
+        return bare[1:-1]
     with suppress(ValueError):  # JSON first, as it spells an emoji in two halves
         return str(json.loads(literal, strict=False))
     with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
-        return str(ast.literal_eval(literal))
+        text: str | bytes = ast.literal_eval(literal)
+        return text if isinstance(text, str) else text.decode()
     return None
 
 

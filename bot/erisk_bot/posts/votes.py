@@ -202,7 +202,13 @@ def labels_in(cell: object) -> list[str] | None:
         return None
     if text.startswith("[") and (opens_list(text) or "]" not in text):
         raise InputError(f"the label, {quote(text)}, is a list that is broken or cut short")
-    return [part.strip() for part in text.split("|") if part.strip()]
+    names = [part.strip() for part in text.split("|") if part.strip()]
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"the label, {quote(text)}, repeats a name, as votes do, but | joins the labels of one "
+            "vote. Write votes as a list, like ['a', 'a', 'b']"
+        )
+    return names
 
 
 def folded(label: str) -> str:
