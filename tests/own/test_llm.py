@@ -164,6 +164,14 @@ def test_no_request_comes_before_the_time_that_the_server_names(chat):
     assert times[1] - times[0] >= 0.3
 
 
+def test_a_limit_on_the_rate_is_waited_out_for_more_than_three_tries(chat, monkeypatch):
+    monkeypatch.setattr("erisk_runs.own.llm.PAUSE_SECONDS", 0)
+    refusals = [(429, {}, {"Retry-After": "0.2"})] * 5
+    with closing(llm(chat, concurrency=1)) as runs:
+        chat.answer = lambda question: refusals.pop() if refusals else judge(question)
+        assert scores(runs, "a") == pytest.approx([0.25])
+
+
 def test_a_server_that_wants_max_completion_tokens_gets_it(chat):
     refusal = 400, {"error": {"message": "Use 'max_completion_tokens' instead."}}
     chat.answer = lambda question: refusal if "max_tokens" in chat.requests[-1] else judge(question)

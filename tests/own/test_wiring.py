@@ -128,6 +128,16 @@ def test_an_encoder_that_reads_no_labels_is_fitted_once_and_keeps_its_columns():
     assert fits == [{None}]
 
 
+@pytest.mark.parametrize("key", [3, np.int64(3), 0.5, None])
+def test_a_states_keys_come_back_as_they_were(key):
+    def score(writings, states):
+        [counts] = states[0].setdefault("hours", [{}])
+        counts[key] = counts.get(key, 0) + 1
+        return [counts[key]]
+
+    assert play(runs_of(score), USERS[:1]) == [[1], [2], [3]]
+
+
 def test_arrays_in_a_state_come_back_as_they_were():
     kept = {
         "a": np.float32([[1 / 3, np.nan]]),

@@ -32,6 +32,7 @@ Json = dict[str, Any]
 CONNECT_SECONDS = 10
 TRIES = 3  # of all servers, with no reply between, before the finished replies are given up
 PAUSE_SECONDS = 0.5
+PATIENCE_SECONDS = 120  # beyond those tries, while a server names a time; limits go by the minute
 _HINTS = {
     400: "; is the prompt too long for the model, or does the server need logprobs = 0?",
     401: "; name the variable that holds its key in 'api_key_env'",
@@ -68,6 +69,7 @@ class Servers:
 
     async def complete(self, bodies: Sequence[Json], urls: Sequence[str] = ()) -> list[Json]:
         """The replies in order. When a server fails, the others take over its share."""
+        patience = 0 if urls else PATIENCE_SECONDS  # a named one is being tried at the start
         urls, waiting, replies = urls or self.urls, deque(range(len(bodies))), {}
         failures: dict[str, ServerError] = {}
 
@@ -83,7 +85,7 @@ class Servers:
                     waiting.appendleft(row)
                     failures[url] = error
 
-        answered_at_stops: list[int] = []
+        stops: dict[int, list[float]] = {}  # their times, by the number of replies until then
         while waiting:
             if (rest := min(self._ready_at[url] for url in urls) - time.monotonic()) > 0:
                 log.warning("waiting, as the LLM servers ask", seconds=round(rest, 1))
@@ -92,11 +94,12 @@ class Servers:
             for error in filter(None, await asyncio.gather(*workers, return_exceptions=True)):
                 raise error
             if waiting and all(u in failures or self._ready_at[u] > time.monotonic() for u in urls):
-                answered_at_stops.append(len(replies))
-                if (stops := answered_at_stops.count(len(replies))) == TRIES:
+                (times := stops.setdefault(len(replies), [])).append(now := time.monotonic())
+                asked_to_wait = any(self._ready_at[url] > now for url in urls)
+                if len(times) >= TRIES and not (asked_to_wait and now - times[0] < patience):
                     raise ServerError("; ".join(map(str, failures.values())))
                 failures.clear()
-                await asyncio.sleep(PAUSE_SECONDS * stops)
+                await asyncio.sleep(PAUSE_SECONDS * min(len(times), TRIES))
         for failure in failures.values():
             log.warning("other LLM servers took over", cause=str(failure))
         return [replies[row] for row in range(len(bodies))]

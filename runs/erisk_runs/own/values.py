@@ -7,6 +7,7 @@ from datetime import date, time
 from typing import Any
 
 import numpy as np
+import orjson
 
 from erisk_runs.core.cached import CachedStage
 from erisk_runs.core.output import Gives, Output, State
@@ -102,9 +103,30 @@ def freeze(states: Sequence[dict[str, Any]], count: int) -> list[State]:
     if len(states) != count:
         raise BadOutput(f"it left {len(states)} states for {count} writings")
     try:
-        return [_ENCODER.encode(state) for state in states]
-    except AttributeError, TypeError, ValueError:
+        return [
+            _ENCODER.encode(state if _has_text_keys(state) else _paired(state)) for state in states
+        ]
+    except AttributeError, RecursionError, TypeError, ValueError:
         raise BadOutput("a state may hold only numbers, strings, lists, dicts and arrays") from None
+
+
+def _has_text_keys(state: Any) -> bool:
+    try:
+        return bool(orjson.dumps(state, default=id))  # much faster than walking it
+    except TypeError:
+        return False
+
+
+def _paired(value: Any) -> Any:
+    """With pairs in place of each dict whose keys, such as 3, JSON would turn into text."""
+    if isinstance(value, list | tuple):
+        return [*map(_paired, value)]
+    if not isinstance(value, dict):
+        return value
+    if any(isinstance(key, tuple) for key in value):
+        raise TypeError
+    table = {key: _paired(item) for key, item in value.items()}
+    return table if all(isinstance(key, str) for key in table) else {_PAIRS: [*table.items()]}
 
 
 def _encoded(value: Any) -> Any:
@@ -115,7 +137,7 @@ def _encoded(value: Any) -> Any:
 
 def _decoded(table: dict[str, Any]) -> Any:
     if _ARRAY not in table:
-        return table
+        return dict(table[_PAIRS]) if _PAIRS in table else table
     dtype, shape, content = table[_ARRAY]
     return np.ndarray(shape, dtype, bytearray(b64decode(content)))
 
@@ -124,5 +146,5 @@ def _size(values: Matrix) -> str:
     return " x ".join(map(str, values.shape)) or "1"
 
 
-_ARRAY = "__ndarray__"
+_ARRAY, _PAIRS = "__ndarray__", "__pairs__"
 _ENCODER, _DECODER = json.JSONEncoder(default=_encoded), json.JSONDecoder(object_hook=_decoded)
