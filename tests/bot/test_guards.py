@@ -155,6 +155,18 @@ def test_code_edited_before_the_first_commit_counts_as_changed(users, runs, tmp_
         refused(server, "changed since .*model.py")
 
 
+def test_an_edit_of_what_the_code_imports_from_elsewhere_counts(users, runs, tmp_path, monkeypatch):
+    (helper := tmp_path / "src" / "elsewhere.py").parent.mkdir()
+    helper.write_text("SCALE = 1")
+    monkeypatch.syspath_prepend(helper.parent)
+    with (tmp_path / "model.py").open("a") as model:
+        model.write("\nimport elsewhere")
+    with MockServer(users, keep=True) as server:
+        api.run(runs, settings=settings_for(server), max_rounds=1)
+        helper.write_text("SCALE = 100")
+        refused(server, "changed since .*model.py")
+
+
 def test_another_version_of_the_bot_counts_as_changed(begun, monkeypatch):
     monkeypatch.setattr("erisk_bot.campaign.entry.metadata.version", lambda name: "99")
     refused(begun, "changed since .* erisk-bot")

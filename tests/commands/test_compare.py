@@ -311,3 +311,48 @@ def test_rankings_do_not_depend_on_each_folds_scale():
     tables = [{"name": "shifted", "scorer": Scaled}, {"name": "plain", "scorer": counter("gloom")}]
     found = rows(api.compare(USERS, {"run": tables}, folds=2, jobs=1))
     assert found["shifted"]["ranking"] == found["plain"]["ranking"]
+
+
+def test_what_no_fold_can_keep_apart_is_named():
+    class Fitted:
+        def fit(self, users):
+            return self
+
+        def score(self, writings):
+            return [w.text.count("gloom") for w in writings]
+
+    def notes(users, scorer):
+        return " ".join(api.compare(users, {"run": [{"name": "a", "scorer": scorer}]})["notes"])
+
+    twin = replace(
+        USERS[0], nick="z", writings=tuple(replace(w, nick="z") for w in USERS[0].writings)
+    )
+    assert "too good" not in notes(USERS, Fitted)
+    assert "came fitted" in notes(USERS, Fitted())
+    both = notes([*USERS, twin], Fitted().score)
+    assert ("came fitted" in both, "z (like subject00)" in both) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"), [(None, None), ("None", None), ({"0": 1, "1": 4}, {0: 1, 1: 4})]
+)
+def test_an_entry_keeps_settings_that_toml_cannot_spell(value, meant):
+    fixed = {"kind": "learner", "features": "m.py:embed", "class_weight": "balanced"}
+    runs = {"stage": {"fixed": fixed}, "run": [{"name": "a", "scorer": "fixed"}]}
+    api.compare(USERS, runs, {"fixed.class_weight": [value]}, folds=2, out="entry.toml")
+    assert read_runs("entry.toml").stages["fixed"]._options == {"class_weight": meant}
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"runs": len}, {"runs": "m.toml", "vary": {"head.column": 1}}, {"jobs": -1}]
+)
+def test_a_wrong_argument_is_an_input_error(arguments):
+    with pytest.raises(InputError):
+        api.compare(USERS, **arguments)
+
+
+def test_an_extra_that_a_variant_needs_is_named(cli, monkeypatch):
+    monkeypatch.setattr("erisk_runs.support.libraries.find_spec", lambda module: None)
+    runs = {"stage": {"a": {"kind": "tokens"}}, "run": [{"name": "a", "scorer": "m.py:embed"}]}
+    with pytest.raises(InputError, match=r"pip install .*neural"):
+        api.compare(USERS, runs, {"a.kind": ["tokens", "transformer"]})

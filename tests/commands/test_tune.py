@@ -1,11 +1,18 @@
 import shutil
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from erisk_bot import api
+from erisk_bot.api.sources import corpus_of
+from erisk_bot.corpus import export
 from erisk_bot.corpus.scores import read_scores
 from erisk_runs import InputError
+from erisk_runs.runs_file import read_runs
+from tests.processes import restart
+from tests.support import make_users
 
 METRICS = ("precision", "recall", "erde5", "erde50", "latency_f1")
 
@@ -125,6 +132,37 @@ def test_tuning_after_training_never_sees_scores_of_known_users(cli, kept, corpo
         shutil.rmtree(next(Path("models").glob("*/held-out")))
     assert ("fold by fold" in cli(f"tune {corpora}").err) != kept
     assert written()["run"][0]["policy"]["threshold"] < 7
+
+
+@pytest.mark.parametrize("cut", [slice(3), slice(1, None)])
+def test_users_are_known_however_their_histories_are_cut(cli, cut):
+    Path("knowing.py").write_text(KNOWING)
+    Path("k.toml").write_text('[[run]]\nname = "k"\nscorer = "knowing.py:Model"')
+    users = [replace(user, writings=user.writings[cut]) for user in make_users(12)]
+    export(corpus_of(users), Path("cut.jsonl"))
+    api.train("train.jsonl", runs := read_runs("k.toml"))
+    cli("tune cut.jsonl")
+    assert written()["run"][0]["policy"]["threshold"] < 7
+    assert "trained on 12 of these 12" in cli("replay cut.jsonl").err
+    assert "trained on" not in cli("replay test.jsonl").err
+    with pytest.raises(InputError, match="trained on these users"):
+        api.tune(users, runs)
+
+
+def test_a_tuned_file_refuses_edited_code_until_it_is_tuned_again(cli):
+    cli("tune train.jsonl --runs gloom.toml")
+    Path("gloom.py").write_text("def score(ws): return [100 * w.text.count('gloom') for w in ws]")
+    restart()
+    assert "Tune again" in cli.refusal("replay test.jsonl --runs tuned.toml")
+    cli("replay test.jsonl --runs tuned.toml --accept-changes")
+    cli("tune train.jsonl --runs tuned.toml")
+    assert cli.json("replay test.jsonl --runs tuned.toml")["runs"][0]["f1"] > 0.6
+
+
+def test_runs_tuned_on_threads_need_the_feed(cli, server):
+    api.tune(make_users(12, threads=True), "gloom.toml")
+    assert "ERISK_FEED is not set" in cli.refusal("run --runs tuned.toml")
+    cli("run --runs tuned.toml --feed writings")
 
 
 def test_training_warns_of_a_run_that_alerts_on_everybody_or_nobody(cli):

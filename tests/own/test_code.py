@@ -191,9 +191,10 @@ def score(writings):
 """
 
 
-def test_child_processes_can_import_a_teams_file_even_if_another_has_its_name():
-    write("a/model.py", POOLED.replace("len(writing.text)", "1"))
-    write("b/model.py", POOLED)
+@pytest.mark.parametrize("name", ["model.py", "model.v2.py"])
+def test_child_processes_can_import_a_teams_file_whatever_its_name(name):
+    write(f"a/{name}", POOLED.replace("len(writing.text)", "1"))
+    write(f"b/{name}", POOLED)
     write(
         "main.py",
         """
@@ -203,12 +204,13 @@ def test_child_processes_can_import_a_teams_file_even_if_another_has_its_name():
 
         if __name__ == "__main__":
             policy = {"kind": "threshold", "threshold": 1}
-            tables = [{"name": n, "scorer": f"{n}/model.py:score", "policy": policy} for n in "ab"]
+            tables = [{"name": n, "scorer": f"{n}/NAME:score", "policy": policy} for n in "ab"]
             engine = Engine(build_runs({"run": tables}))
             print(engine.play([Writing("u", 0, text="xx")]).answers.scores.tolist())
-    """,
+    """.replace("NAME", name),
     )
-    assert subprocess.check_output([sys.executable, "main.py"]).endswith(b"[[3.0], [6.0]]\n")
+    printed = subprocess.check_output([sys.executable, "main.py"], timeout=120)
+    assert printed.endswith(b"[[3.0], [6.0]]\n")
 
 
 @pytest.mark.parametrize("name", ["json", "my-model", "model.v2"])
@@ -247,6 +249,49 @@ def test_a_class_that_cannot_be_pickled_is_refused_after_one_fit():
     with pytest.raises(InputError, match="cannot be stored"):
         api.train(USERS, runs_of("m.py:Model"))
     assert sys.modules["m"].FITS == [1]
+
+
+@pytest.mark.parametrize("flaw", ["f = lambda: 0", "f = Unloadable()"])
+def test_an_estimator_that_cannot_be_stored_is_refused_after_one_fit(flaw):
+    write(
+        "m.py",
+        f"""
+        from sklearn.dummy import DummyClassifier
+
+        FITS = []
+
+        class Unloadable:
+            def __reduce__(self):
+                return int, ("no number",)
+
+        class Estimator(DummyClassifier):
+            def fit(self, x, y):
+                FITS.append(1)
+                self.{flaw}
+                return super().fit(x, y)
+
+        def length(writings):
+            return [len(w.text) for w in writings]
+        """,
+    )
+    learner = {"kind": "learner", "features": "m.py:length", "estimator": "m.py:Estimator"}
+    with pytest.raises(InputError, match="cannot be stored"):
+        api.train(USERS, runs_of(learner))
+    assert sys.modules["m"].FITS == [1]
+
+
+def test_an_edit_of_a_teams_module_in_another_folder_is_seen(monkeypatch):
+    write("src/scales/__init__.py", "from .units import SCALE")
+    write("src/scales/units.py", "SCALE = 1")
+    write(
+        "team/m.py",
+        "import numpy\nfrom scales import SCALE\ndef score(ws): return [SCALE] * len(ws)",
+    )
+    monkeypatch.syspath_prepend("src")
+    api.train(USERS, runs_of("team/m.py:score"))
+    assert load_models(Path("models")).edited == []
+    write("src/scales/units.py", "SCALE = 100")
+    assert load_models(Path("models")).edited == ["m.py:score"]
 
 
 def test_a_teams_garbage_is_collected_as_usual():

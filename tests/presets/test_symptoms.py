@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +46,23 @@ def test_likeness_gives_the_nearest_symptom_an_equal_say(model, own_list):
     )
     assert listed.step(BATCH).scores == pytest.approx((plain.step(BATCH).scores + 1) / 2, abs=0.01)
     assert listed.explain(BATCH)[0].text == SYMPTOMS[1]
+
+
+@pytest.mark.parametrize(("kind", "setting"), [("symptoms", "condition"), ("likeness", "symptoms")])
+def test_models_are_refused_after_their_list_is_edited(kind, setting, model, own_list, tmp_path):
+    scorer = {"kind": kind, "model": model, setting: own_list}
+    runs = read_runs({"run": [{"name": "r", "scorer": scorer}]})
+    version = save_models(runs, train(runs, TRAIN), tmp_path / "models")
+    load_models(version).require_unedited()
+    Path(own_list).write_text('description = "awake"\nsymptoms = ["other", "words"]')
+    with pytest.raises(InputError, match=r"have changed.*sleep\.toml"):
+        load_models(version).require_unedited()
+
+
+def test_a_path_that_is_set_in_a_preset_is_relative_to_the_user(own_list, monkeypatch):
+    monkeypatch.chdir(Path(own_list).parent)
+    runs = read_runs("strong", {"symptoms.condition": "sleep.toml"})
+    assert runs.stages["symptoms"].sources() == [Path(own_list)]
 
 
 def test_a_wrong_condition_or_list_is_refused(tmp_path):

@@ -12,13 +12,14 @@ from erisk_bot import logs
 from erisk_bot.api.sources import CorpusSource, Place, Reading, corpus_of, path_of
 from erisk_bot.api.training import goal_named, runs_file_path, write_runs
 from erisk_bot.corpus import Corpus
+from erisk_bot.corpus.corpus import doubles
 from erisk_bot.formats.text import DECISIONS
 from erisk_bot.report.destinations import check_destination
 from erisk_bot.settings import MOST_RUNS
 from erisk_runs import InputError
 from erisk_runs.evaluation.leaderboard import EVERYONE, Standing, by_each_metric, leaderboard
 from erisk_runs.fitting import compare as folding
-from erisk_runs.fitting.variants import Candidate, Source, read_variants
+from erisk_runs.fitting.variants import Candidate, Source, Variants, read_variants
 from erisk_runs.support.errors import some, suggest
 
 log = structlog.get_logger()
@@ -56,6 +57,8 @@ def compare(
         raise InputError(
             f"'{metric}' is no official metric; rank by latency_f1, f1, erde5 or erde50"
         )
+    if jobs is not None and jobs < 1:
+        raise InputError("jobs is a number of processes; leave it out for one on each core")
     if pick and not out:
         raise InputError("--pick goes with --out, which names the runs file to write")
     out, files = (
@@ -64,7 +67,7 @@ def compare(
     )
     for path in filter(None, files.values()):
         check_destination(path)
-    sources = [runs] if isinstance(runs, str | Path | Mapping) else runs
+    sources: Any = runs if isinstance(runs, list | tuple) else [runs]
     with closing(read_variants(sources, vary, overrides)) as variants:
         candidates = {candidate.run.name: candidate for candidate in variants.candidates}
         picked = _picked([pick] if isinstance(pick, str) else pick, candidates)
@@ -81,7 +84,7 @@ def compare(
         chosen = picked or _best(standings, candidates)
         if out:
             write_runs(variants.as_runs(chosen), Path(out))
-    notes = _notes(standings, failures)
+    notes = _notes(standings, failures) + _leaks(variants, read)
     if failures:
         log.warning("left out of the leaderboard, as they failed", runs=some(failures))
     if any(files.values()):
@@ -154,6 +157,22 @@ def _notes(standings: Sequence[Standing], failures: Mapping[str, str]) -> list[s
         )
     if not best.from_everyone.beyond_chance or standings[0].name == EVERYONE:
         notes.append("The best run does not beat alerting on everyone beyond chance.")
+    return notes
+
+
+def _leaks(variants: Variants, corpus: Corpus) -> list[str]:
+    """Ways in which a row may have met its held-out users, which no fold can rule out."""
+    notes = []
+    if fitted := [name for stage, name in variants.names.items() if stage.fitted_elsewhere]:
+        notes.append(
+            f"{some(fitted)} came fitted, and no fold fitted it again. If it learnt from these "
+            "users, its rows are too good: hand over its class instead."
+        )
+    if twice := doubles(corpus.users):
+        notes.append(
+            f"Some histories open like another's: {some(twice)}. If each pair is one person, "
+            "rows that learn are too good: take one of them out."
+        )
     return notes
 
 

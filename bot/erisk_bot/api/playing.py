@@ -82,7 +82,7 @@ def replay(
         if users is not None:
             chosen = sample(chosen, users)
             truth = {user.nick: truth[user.nick] for user in chosen}
-        if seen := entry.runs.models and fitting.count_seen(entry.runs.models, chosen):
+        if seen := fitting.count_seen(entry.runs, chosen):
             log.warning(
                 f"the models were trained on {seen:,} of these {len(chosen):,} users, "
                 "so the results are too good; use users that they have not seen"

@@ -25,13 +25,14 @@ from erisk_bot.campaign.entry import RunsSource, runs_of
 from erisk_bot.conventions import MODELS, TUNED
 from erisk_bot.corpus.scores import read_scores
 from erisk_runs import InputError
-from erisk_runs.core.folds import Cohort
+from erisk_runs.core.folds import Cohort, Training
 from erisk_runs.core.output import Output
 from erisk_runs.core.runs import Goal, Runs, TrainingSettings
 from erisk_runs.fitting import train as fitting
 from erisk_runs.fitting.tune import GENERAL_KINDS, tune_runs
 from erisk_runs.own.code import is_reference
 from erisk_runs.runs_file import build_runs
+from erisk_runs.runs_file.graph import TunedOn
 from erisk_runs.runs_file.kinds import POLICIES
 from erisk_runs.runs_file.models import Findings, check_storable, save_models
 from erisk_runs.support.errors import at, some, suggest
@@ -95,6 +96,7 @@ def tune(
     if runs is None and (scorer is not None or scores):
         runs, goals, kinds = _one_run(scorer), goals or [*get_args(Goal)], kinds or GENERAL_KINDS
     with closing(runs := _seeded(runs_of(runs, path_of(models), overrides), seed)):
+        runs.edited = [key for key in runs.edited if runs.stages[key] in runs.fitted]
         if not accept_changes:
             runs.require_unedited()
         if votes := [run.name for run in runs.runs if run.voters]:
@@ -102,7 +104,9 @@ def tune(
         runs = replace(runs, runs=[run for run in runs.runs if not run.voters])
         cohort, outputs = _scored(runs, corpus, path_of(scores), reading)
         tuned, summaries = tune_runs(runs, outputs, cohort, goals, kinds)
-    write_runs(tuned, out)
+    code = {k: digest for k, digest in tuned.code.items() if tuned.stages[k] not in tuned.fitted}
+    threads = isinstance(cohort, Training) and any(w.thread for w in cohort.writings)
+    write_runs(tuned, out, TunedOn(threads=threads, code=code))
     return summaries
 
 
@@ -120,14 +124,16 @@ def goal_named(metric: str) -> Any:
     return name
 
 
-def write_runs(runs: Runs, out: Path) -> None:
+def write_runs(runs: Runs, out: Path, tuned_on: TunedOn | None = None) -> None:
     document = runs.describe(out.resolve().parent, whole=False)
     for name, table in document.get("stage", {}).items():
         try:
             runs.stages[name].check_storable()
         except InputError:
-            table["kind"] = UNNAMED
+            table["kind"], tuned_on = UNNAMED, None
             log.warning(f"the file names {UNNAMED} for '{name}'; put that scorer there")
+    if facts := tuned_on and tuned_on.model_dump(exclude_defaults=True):
+        document["tuned_on"] = facts
     content = tomli_w.dumps(document).encode()
     if out.is_file() and out.read_bytes() != content:  # it may be edited, or a campaign's
         names = (out.with_suffix(f".{number}{out.suffix}") for number in count(1))

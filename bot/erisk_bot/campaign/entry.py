@@ -100,6 +100,7 @@ class Entry:
             "overrides": masked(dict(self.overrides), token),
             "description": masked(self.runs.describe(folder), token),
             "fingerprints": self.fingerprints,
+            "code": self.runs.code,  # with what it imports from elsewhere
             "libraries": library_versions(),
             "server": settings and _server(settings, secrets.token_hex(16)),
         }
@@ -107,7 +108,8 @@ class Entry:
     def changes(self, recorded: dict[str, Any]) -> list[str]:
         """What differs from the entry that a journal recorded."""
         now, then = self.fingerprints, recorded["fingerprints"]
-        return [key for key in now | then if now.get(key) != then.get(key)]
+        edited = self.runs.edited_since(recorded.get("code", {}))
+        return [key for key in now | then if now.get(key) != then.get(key) or key in edited]
 
     def engine(self, journal: JournalReader) -> Engine:
         """An engine that stands where the journal ends."""

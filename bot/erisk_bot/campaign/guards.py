@@ -47,7 +47,7 @@ def admit(
         )
     if entry.runs.trained_on_threads and not settings.feed_is_set:
         raise InputError(
-            "the models were trained on threads, but ERISK_FEED is not set. Set it to "
+            "the runs were tuned or trained on threads, but ERISK_FEED is not set. Set it to "
             "discussions, or to writings if you mean to play them on single writings"
         )
     return entry, changes

@@ -15,6 +15,7 @@ from erisk_runs.core.writing import Thread, User, Writing
 from erisk_runs.support.errors import InputError, some
 
 SPLIT_NAME = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|dev|val(idation)?)(?![a-z])", re.I)
+_TELLING_LENGTH = 5  # shorter histories can be the same by chance
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,17 @@ def several_splits(name: str, splits: list[Path]) -> str:
         "Where splits share a folder or a truth file, name the labels with --truth"
         + (joining if all(map(is_joinable, splits)) else "")
     )
+
+
+def doubles(users: Sequence[User]) -> list[str]:
+    """The users whose history opens like an earlier one's."""
+    first: dict[str, str] = {}
+    return [
+        f"{user.nick} (like {other})"
+        for user in users
+        if len(user.writings) >= _TELLING_LENGTH
+        and (other := first.setdefault(user.digest(), user.nick)) != user.nick
+    ]
 
 
 def summarise(corpus: Corpus) -> dict[str, Any]:

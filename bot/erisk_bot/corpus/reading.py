@@ -11,6 +11,7 @@ from erisk_bot.corpus.corpus import (
     Draft,
     Notes,
     Part,
+    doubles,
     require_one_split,
     set_label,
     several_splits,
@@ -27,8 +28,6 @@ from erisk_runs.support.errors import InputError, at
 from erisk_runs.support.heap import rare_collections
 
 type Truth = Path | str | Mapping[str, object]
-
-_TELLING_LENGTH = 5  # shorter histories can be the same by chance
 
 
 @rare_collections()
@@ -195,7 +194,7 @@ def _join(
                 "users renamed because another corpus has their id, without --same-users", [free]
             )
     ordered = [users[nick] for nick in sorted(users)]
-    notes.add("users whose history opens like another's, perhaps one person", _doubles(ordered))
+    notes.add("users whose history opens like another's, perhaps one person", doubles(ordered))
     truth = {n: label for part in parts for n, label in part.labels.items() if n not in users}
     truth |= {user.nick: user.label for user in ordered if user.label is not None}
     return ordered, dict(sorted(truth.items())), origins
@@ -210,16 +209,6 @@ def _admit(user: User, namesakes: list[User], notes: Notes) -> bool:
             return False
     namesakes.append(user)
     return True
-
-
-def _doubles(users: list[User]) -> list[str]:
-    first: dict[str, str] = {}
-    return [
-        f"{user.nick} (like {other})"
-        for user in users
-        if len(user.writings) >= _TELLING_LENGTH
-        and (other := first.setdefault(user.digest(), user.nick)) != user.nick
-    ]
 
 
 def _renamed(user: User, nick: str) -> User:

@@ -67,7 +67,7 @@ def _leaderboard(standings: Sequence[Standing], lines: Sequence[Line], key: Key)
         )
     ]
     caption = (
-        "Every model and threshold was fitted without the users that it is scored on. The paired "
+        "All that was fitted here was fitted without the users that it is scored on. The paired "
         "differences' 95% intervals hold for all rows together; those marked exclude zero. "
         f"The row {EVERYONE} alerts on all users at once."
     )

@@ -62,6 +62,11 @@ def describe(error: BaseException) -> str:
     return type(error).__name__ + "".join(f" at {f.filename}:{f.lineno}" for f in frame)
 
 
+def in_full(error: BaseException) -> str:
+    """With the error's own words, for someone at the keyboard and never for a log."""
+    return str(error) if isinstance(error, InputError) else f"{describe(error)}: {error}"
+
+
 _STANDARD_LIBRARY = (traceback.__file__.removesuffix("traceback.py"), "<")
 
 

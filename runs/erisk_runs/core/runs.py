@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from erisk_runs.core.output import Output
 from erisk_runs.core.stage import Grid, Policy, Stage, in_order
+from erisk_runs.support.arrays import Ints
 from erisk_runs.support.errors import InputError, some
 from erisk_runs.support.files import digest_of
 from erisk_runs.support.settings import held_by
@@ -48,6 +50,7 @@ class HeldOut(NamedTuple):
 
     histories: list[str]  # a digest of each user's writings
     lengths: list[int]
+    marks: Ints  # of all their writings
     outputs: dict[str, Output]  # by stage
 
 
@@ -81,14 +84,25 @@ class Runs:
         unfitted = {key: stage for key, stage in self.spelt.items() if stage not in self.fitted}
         return [key for key, stage in unfitted.items() if stage.needs_training]
 
+    @property
+    def code(self) -> dict[str, str]:
+        """By stage, a digest of the team's files as they were loaded."""
+        return {key: s.loaded_sources for key, s in self.stages.items() if s.loaded_sources}
+
+    def edited_since(self, code: Mapping[str, str]) -> list[str]:
+        """The stages for which an earlier `code` has another digest."""
+        return [k for k, s in self.stages.items() if code.get(k) not in {None, s.loaded_sources}]
+
     def require_unedited(self) -> None:
         if self.edited:
             files = {file for key in self.edited for file in self.stages[key].sources()}
             newest = max(files, key=lambda file: file.stat().st_mtime, default=None)
+            trained = any(self.stages[key] in self.fitted for key in self.edited)
             raise InputError(
-                f"the code or files of {some(self.edited)} have changed since {self.models} was "
-                f"trained{f' (most lately {newest})' if newest else ''}, so its thresholds may "
-                "not hold. Train again, or pass --accept-changes"
+                f"the code or files of {some(self.edited)} have changed since "
+                f"{f'{self.models} was trained' if trained else 'the runs were tuned'}"
+                f"{f' (most lately {newest})' if newest else ''}, so the thresholds may not hold. "
+                f"{'Train' if trained else 'Tune'} again, or pass --accept-changes"
             )
 
     def describe(self, folder: Path, *, whole: bool = True) -> dict[str, Any]:

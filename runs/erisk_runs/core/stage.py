@@ -139,6 +139,11 @@ class Stage(BaseModel):
         """Whether its output depends on the training users. If not, all folds can share it."""
         return self.needs_training
 
+    @property
+    def fitted_elsewhere(self) -> bool:
+        """Whether it was handed over with what it learnt, from users that we do not know."""
+        return False
+
     def fit(self, training: Training) -> Output | None:
         """Learn from all the training users. The inputs' outputs are in `training.outputs`.
 

@@ -83,6 +83,13 @@ class User:
         opening = "\0".join(writing.content for writing in self.writings[:writings])
         return hashlib.sha256(opening.encode(errors="replace")).hexdigest()[:16]
 
+    def marks(self, every: int = 1) -> list[int]:
+        """Digests of the nick with two texts in a row, which tell a history however it is cut."""
+        pairs = zip(self.writings[::every], self.writings[1::every], strict=False)
+        spelt = (f"{self.nick}\0{a.text}\0{b.text}" for a, b in pairs if a.text and b.text)
+        digests = (hashlib.sha256(text.encode(errors="replace")).digest() for text in spelt)
+        return [int.from_bytes(digest[:7]) for digest in digests]
+
 
 def unless_removed(text: str) -> str:
     """The text, or nothing if it is only a site's notice that the text is gone."""

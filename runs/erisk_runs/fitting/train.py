@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import structlog
@@ -16,7 +15,10 @@ from erisk_runs.core.writing import User
 from erisk_runs.fitting.tune import summary, tune_policies, warn_of_waste
 from erisk_runs.runs_file.models import Findings, load_models, read_held_out, read_record
 from erisk_runs.support.arrays import Ints
+from erisk_runs.support.errors import InputError
 from erisk_runs.support.heap import frozen_heap
+
+SAMPLED = 20  # marks of a user, to tell whether training has seen any
 
 log = structlog.get_logger()
 
@@ -38,6 +40,7 @@ def train(runs: Runs, users: Sequence[User], *, to_store: bool = False) -> Findi
     runs.held_out = HeldOut(
         [user.digest(None) for user in training.users],
         training.lengths.tolist(),
+        np.array([mark for user in training.users for mark in user.marks()], np.int64),
         {name: Output(o.scores, alerts=o.alerts) for name, o in outputs.items() if len(o.scores)},
     )
     tables = {}
@@ -72,7 +75,12 @@ def honest_outputs(runs: Runs, users: Sequence[User]) -> Training:
     kept = _kept(runs) if runs.fitted >= set(scorers) else None
     places = _places(kept, training) if kept else np.full(len(training.rows), -1)
     unkept = [training.users[author] for author in training.authors(np.flatnonzero(places < 0))]
-    if runs.models and count_seen(runs.models, unkept):
+    if any(stage.learns for stage in fitted) and count_seen(runs, unkept):
+        if not runs.models:
+            raise InputError(
+                "the runs were trained on these users, with other histories; tune on the same "
+                "corpus, or train into a models folder and tune that"
+            )
         log.info("the models have seen these users, so copies of them are fitted fold by fold")
         with closing(load_models(runs.models)) as copies:
             training.outputs |= {s: fit(copies.stages[runs.names[s]], training) for s in fitted}
@@ -91,10 +99,16 @@ def honest_outputs(runs: Runs, users: Sequence[User]) -> Training:
     return training
 
 
-def count_seen(models: Path, users: Sequence[User]) -> int:
-    """How many of the users a version of the models was trained on."""
-    known = set(read_record(models)["trained_on"])
-    return sum(user.digest() in known for user in users)
+def count_seen(runs: Runs, users: Sequence[User]) -> int:
+    """How many of the users the runs were trained on, be it with more or fewer writings."""
+    kept = read_held_out(runs.models) if runs.models else runs.held_out
+    openings = set(read_record(runs.models)["trained_on"] if runs.models else ())
+    marks = set(kept.marks.tolist() if kept else ())
+    return sum(
+        user.digest() in openings
+        or not marks.isdisjoint(user.marks(len(user.writings) // SAMPLED + 1))
+        for user in users
+    )
 
 
 def _kept(runs: Runs) -> HeldOut | None:

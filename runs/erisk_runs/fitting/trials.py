@@ -25,7 +25,7 @@ from tqdm import tqdm
 
 from erisk_runs.core.folds import Histories, Training
 from erisk_runs.core.output import Output
-from erisk_runs.core.recovery import FAILURES, describe
+from erisk_runs.core.recovery import FAILURES, in_full
 from erisk_runs.core.runs import Run, TrainingSettings
 from erisk_runs.core.stage import Stage, in_order
 from erisk_runs.core.stepping import played
@@ -33,7 +33,6 @@ from erisk_runs.core.writing import User
 from erisk_runs.evaluation import RANKS_AT
 from erisk_runs.fitting.train import fit_run
 from erisk_runs.support.arrays import Bools, Floats, Ints
-from erisk_runs.support.errors import InputError
 from erisk_runs.support.heap import rare_collections
 from erisk_runs.support.threads import CORES
 
@@ -173,9 +172,7 @@ def _attempt(path: Path, packed: bytes) -> Results:
                     fit_run(one, seen)
             results.append(_result_of(run, held))
         except FAILURES as error:
-            results.append(
-                describe(error) if isinstance(error, InputError) else f"{describe(error)}: {error}"
-            )
+            results.append(in_full(error))
     for stage in in_order([run.policy for run in trial.runs]):
         stage.close()
     return results

@@ -1,6 +1,6 @@
 """The runs that a comparison tries: those of each runs file, under each setting of a grid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -10,7 +10,7 @@ from erisk_runs.core.runs import Run, Runs, TrainingSettings
 from erisk_runs.core.stage import Grid, Stage, combinations, in_order
 from erisk_runs.evaluation.leaderboard import EVERYONE
 from erisk_runs.runs_file.graph import Pool, RunsFile, build_graph
-from erisk_runs.runs_file.reading import find_runs, overridden, require_extras
+from erisk_runs.runs_file.reading import find_runs, folder_of, overridden, require_extras
 from erisk_runs.support.errors import InputError, at, suggest
 from erisk_runs.support.settings import free_name, read_toml, validated
 
@@ -55,7 +55,7 @@ def read_variants(sources: Sequence[Source], vary: Grid, fixed: Mapping[str, Any
         stages = {"training", *(name for file, _ in files.values() for name in file.stage)}
         if (name := key.rpartition(".")[0]) not in stages:
             raise InputError(f"cannot set '{key}': no stage '{name}'; {suggest(name, stages)}")
-        if isinstance(values, str) or not len(values):
+        if isinstance(values, str) or not (isinstance(values, Sized) and len(values)):
             raise InputError(f"'{key}' needs a list of values to try")
     if (size := len(files) * prod(map(len, vary.values()))) > MOST_VARIANTS:
         raise InputError(f"these are {size:,} variants, and at most {MOST_VARIANTS:,} are compared")
@@ -69,11 +69,11 @@ def read_variants(sources: Sequence[Source], vary: Grid, fixed: Mapping[str, Any
         )
         failures = {}
         for settings in grid:
+            with at(label):
+                require_extras(variant := RunsFile(**overridden(dict(file), own | settings)))
             try:
                 with at(label):
-                    runs = build_graph(
-                        RunsFile(**overridden(dict(file), own | settings)), folder, pool=pool
-                    )
+                    runs = build_graph(variant, folder, pool=pool)
             except InputError as error:
                 failures[spelt(label, settings)] = error
                 continue
@@ -116,8 +116,7 @@ def _files(sources: Sequence[Source]) -> dict[str, tuple[RunsFile, Path]]:
                     "it names trained models, whose settings may have been chosen on these users; "
                     "compare the file that they were trained from"
                 )
-            require_extras(file)
-        files[free_name(path.stem, files)] = file, path.parent
+        files[free_name(path.stem, files)] = file, folder_of(path)
     if not files:
         raise InputError("no runs were given to compare")
     return files

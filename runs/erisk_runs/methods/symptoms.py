@@ -12,6 +12,7 @@ from erisk_runs.methods.transformer.encoder import Transformer
 from erisk_runs.support.arrays import Floats
 from erisk_runs.support.errors import at
 from erisk_runs.support.settings import beside_runs_file, read_toml, validated
+from erisk_runs.support.store import key_of
 
 LISTS = {p.stem: p for p in sorted(Path(__file__).parents[1].glob("presets/symptoms/*.toml"))}
 SYMPTOMS_SHOWN = 3
@@ -44,6 +45,10 @@ class SymptomList(BaseModel):
         with at(str(condition)):
             return validated(cls, read_toml(*files_of(condition)))
 
+    def digest(self, condition: Condition) -> str:
+        """Blank for one of our own lists."""
+        return key_of(self.model_dump()).hex() if isinstance(condition, Path) else ""
+
     def nearest(self, cosines: Floats) -> list[Reason]:
         places = np.argsort(-cosines, kind="stable")[:SYMPTOMS_SHOWN]
         near = (place for place in places if cosines[place] >= NEAR)
@@ -68,6 +73,10 @@ class Symptoms(Transformer):
 
     def sources(self) -> list[Path]:
         return files_of(self.condition)
+
+    @property
+    def loaded_sources(self) -> str:
+        return self._list.digest(self.condition) if self.condition else ""
 
     def step(self, batch: Batch) -> Output:
         cosines: Floats = np.zeros((len(batch.writings), 1), np.float32)

@@ -74,6 +74,10 @@ class Likeness(Transformer):
     def sources(self) -> list[Path]:
         return files_of(self.symptoms)
 
+    @property
+    def loaded_sources(self) -> str:
+        return self._list.digest(self.symptoms) if self.symptoms else ""
+
     def save(self, folder: Path) -> None:
         """The model is found by its name."""
 

@@ -12,13 +12,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from erisk_runs.core.recovery import FAILURES, describe
+from erisk_runs.core.recovery import FAILURES, in_full
 from erisk_runs.own.imports import (
     file_of,
     import_local,
     module_files,
     python_sources,
     require_current,
+    sources_elsewhere,
 )
 from erisk_runs.own.waiting import resolved
 from erisk_runs.support.errors import InputError, suggest
@@ -72,7 +73,7 @@ class Code:
         except SyntaxError as error:
             raise InputError(f"{error.filename}:{error.lineno}: {error.msg}") from None
         except FAILURES as error:
-            raise InputError(f"cannot import {spelt}: {describe(error)}: {error}") from None
+            raise InputError(f"cannot import {spelt}: {in_full(error)}") from None
         root = place.parent if local else _root_of(module)
         require_current(module, sources := _sources(module, root), root)
         if not _is_code(target := getattr(module, name, None)):
@@ -139,7 +140,7 @@ class Code:
         try:
             return self.target(**options)
         except Exception as error:
-            cause = f"{describe(error)}: {error}" if error.__traceback__.tb_next else error  # type: ignore[union-attr]
+            cause = in_full(error) if error.__traceback__.tb_next else error  # type: ignore[union-attr]
             raise InputError(f"{place_of(self.target)}: cannot create it: {cause}") from None
 
 
@@ -228,4 +229,4 @@ def _digest(sources: Sequence[Path], declared: Sequence[Path]) -> str:
     """Never of our own code, which an upgrade changes."""
     ours = [file_of(sys.modules[p]).parent for p in ("erisk_bot", "erisk_runs") if p in sys.modules]
     theirs = [source for source in sources if not any(map(source.is_relative_to, ours))]
-    return digest_of([*theirs, *declared]) if theirs else ""
+    return digest_of([*theirs, *sources_elsewhere(theirs), *declared]) if theirs else ""

@@ -9,13 +9,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import CodeType, ModuleType
 
 from erisk_runs.support.errors import InputError
 from erisk_runs.support.files import digest_of
 
+_ALIAS = "__file__ = {!r}\nexec(__loader__.source_to_code(__loader__.get_data(__file__), __file__))"
 # By the identity of a module's spec, which a reload renews: its file's digest at its import.
 _imported_as: dict[int, tuple[ModuleSpec, str]] = {}
 _data_read: dict[tuple[Path, Path], str] = {}  # digests, by the code's file and the data's
@@ -60,8 +62,16 @@ def _imported(file: Path, root: Path) -> ModuleType:
     # Such as model.v2.py, which has no name that Python could import.
     name = re.sub(r"\W", "_", str(file))
     if name not in sys.modules and (spec := spec_from_file_location(name, file)) and spec.loader:
+        Path(_aliases().name, f"{name}.py").write_bytes(_ALIAS.format(str(file)).encode())
+        sys.path.append(_aliases().name)
         spec.loader.exec_module(sys.modules.setdefault(name, module_from_spec(spec)))
     return sys.modules[name]
+
+
+@cache
+def _aliases() -> TemporaryDirectory[str]:
+    """A folder of modules by which child processes can import such files."""
+    return TemporaryDirectory(prefix="erisk-bot-")
 
 
 def require_current(main: ModuleType, sources: Sequence[Path], root: Path) -> None:
@@ -101,6 +111,29 @@ def python_sources(path: Path, root: Path) -> list[Path]:
             files = module_files(name, source.parents[level - 1] if level else root)
             found += [file for file in files if file not in found]
     return found
+
+
+def sources_elsewhere(sources: Sequence[Path]) -> list[Path]:
+    """The team's other files that these import, as from PYTHONPATH or an editable install."""
+    found = list(sources)
+    for source in found:
+        for name in (name for level, name in _imports(source.read_bytes()) if not level):
+            if root := _teams_root(name.partition(".")[0]):
+                for file in (file for file in module_files(name, root) if file not in found):
+                    found += [new for new in python_sources(file, root) if new not in found]
+    return found[len(sources) :]
+
+
+def _teams_root(top: str) -> Path | None:
+    """The folder that a module is imported from, unless it is Python's, a library's or ours."""
+    if top in sys.stdlib_module_names or top in {"erisk_bot", "erisk_runs"}:
+        return None
+    with suppress(ImportError, ValueError):
+        if spec := find_spec(top):
+            for place in [*(spec.submodule_search_locations or ()), *filter(None, [spec.origin])]:
+                root = Path(place).resolve().parent
+                return None if any(part.endswith("-packages") for part in root.parts) else root
+    return None
 
 
 @cache

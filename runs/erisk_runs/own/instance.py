@@ -2,13 +2,12 @@
 
 import pickle
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from erisk_runs.core.folds import Fold, Training
-from erisk_runs.core.recovery import FAILURES, describe
+from erisk_runs.core.recovery import FAILURES, in_full
 from erisk_runs.core.stage import Stage
 from erisk_runs.core.writing import User
 from erisk_runs.own.code import Call, Code, place_of
@@ -34,6 +33,11 @@ class Instance(Stage):
     def _has_fit(self) -> bool:
         return self._code.learns(self._instance)
 
+    @property
+    def fitted_elsewhere(self) -> bool:
+        owner = getattr(self._instance, "__self__", self._instance)  # of a bound method
+        return hasattr(owner, "fit") and not self._has_fit
+
     def _begin(self, code: Code, offered_to_fit: Sequence[str]) -> None:
         self._code = code
         self._use(code.create(self.options))
@@ -51,13 +55,18 @@ class Instance(Stage):
         try:
             Call(self._instance.fit, "users", offered, {})(list(users), **offered)
         except FAILURES as error:
-            raise InputError(f"{self.kind} failed to fit: {describe(error)}: {error}") from None
+            raise InputError(f"{self.kind} failed to fit: {in_full(error)}") from None
 
     def _try_storing(self, training: Training, fold: Fold) -> None:
         """After the first fit, and not after all of them."""
         if training.to_store and not fold.number and not hasattr(self._instance, "save"):
-            with TemporaryDirectory() as folder:
-                self.save(Path(folder))
+            require_picklable(self._instance, self._cannot_store)
+
+    def _cannot_store(self, error: Exception) -> InputError:
+        return InputError(
+            f"{place_of(type(self._instance))} cannot be stored ({error}); "
+            "give it the methods save(folder) and load(folder)"
+        )
 
     def check_storable(self) -> None:
         self._code.check_findable()
@@ -73,10 +82,7 @@ class Instance(Stage):
         except OSError:
             raise
         except Exception as error:
-            raise InputError(
-                f"{place_of(type(self._instance))} cannot be stored ({error}); "
-                "give it the methods save(folder) and load(folder)"
-            ) from None
+            raise self._cannot_store(error) from None
 
     def load(self, folder: Path) -> None:
         if not self._has_fit:
@@ -108,6 +114,13 @@ class Instance(Stage):
     def __setstate__(self, state: dict[Any, Any]) -> None:
         super().__setstate__(state)
         self._use(self._code.create(self.options))
+
+
+def require_picklable(fitted: Any, refusal: Callable[[Exception], InputError]) -> None:
+    try:
+        pickle.loads(pickle.dumps(fitted))
+    except Exception as error:
+        raise refusal(error) from None
 
 
 def unpickled(folder: Path, code: Code | None) -> Any:

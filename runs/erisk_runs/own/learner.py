@@ -13,11 +13,11 @@ from sklearn.preprocessing import StandardScaler
 
 from erisk_runs.core.folds import PREFIXES, Fold, Training
 from erisk_runs.core.output import Gives, Output
-from erisk_runs.core.recovery import FAILURES, describe
+from erisk_runs.core.recovery import FAILURES, in_full
 from erisk_runs.core.stage import Batch, Scorer, Stage
 from erisk_runs.own.code import Code
 from erisk_runs.own.imports import module_files
-from erisk_runs.own.instance import PICKLE, unpickled
+from erisk_runs.own.instance import PICKLE, require_picklable, unpickled
 from erisk_runs.own.values import plain
 from erisk_runs.support.arrays import Bools, Floats, Ints, Matrix, is_dense, joined
 from erisk_runs.support.errors import InputError, suggest
@@ -89,6 +89,8 @@ class Estimating(Stage):
 
         def attempt(fold: Fold) -> Output:
             features = learn(fold.seen, fold.number)
+            if training.to_store and not fold.number:
+                require_picklable(self._fitted, lambda e: InputError(f"it cannot be stored ({e})"))
             parts = np.split(fold.held, range(ROWS_AT_ONCE, len(fold.held), ROWS_AT_ONCE))
             return Output(np.concatenate([self._scores(features(part)) for part in parts]))
 
@@ -96,9 +98,7 @@ class Estimating(Stage):
             held_out = training.held_out(attempt)
             learn(training.rows, None)
         except FAILURES as error:
-            raise InputError(
-                f"{self.estimator} failed to fit: {describe(error)}: {error}"
-            ) from None
+            raise InputError(f"{self.estimator} failed to fit: {in_full(error)}") from None
         return held_out
 
     def unfitted_copy(self) -> Self:
@@ -113,7 +113,8 @@ class Estimating(Stage):
     def settings(self, locate: Callable[[Path], str]) -> dict[str, Any]:
         ours = {name: getattr(self, name) for name in type(self).model_fields}
         ours["estimator"] = self._code.reference(locate) if self._code else self.estimator
-        return {"kind": self.kind, **ours, **self._options}
+        theirs = {name: _spelt(value) for name, value in self._options.items()}
+        return {"kind": self.kind, **ours, **theirs}
 
     def sources(self) -> list[Path]:
         return self._code.sources if self._code else []
@@ -128,7 +129,7 @@ class Estimating(Stage):
 
     @property
     def _options(self) -> dict[str, Any]:
-        return dict(plain(self.model_extra))
+        return {name: _meant(value) for name, value in plain(self.model_extra).items()}
 
     def _features(self, output: Output) -> Matrix:
         return output.features
@@ -147,6 +148,19 @@ class Estimating(Stage):
             return np.asarray(estimator.predict_proba(features)[:, 1], np.float64)
         decide = getattr(estimator, "decision_function", None) or estimator.predict
         return np.asarray(decide(features), np.float64)
+
+
+def _meant(setting: Any) -> Any:
+    """TOML has no None, and no numbers as keys, which `class_weight` needs."""
+    if isinstance(setting, dict):
+        return {int(key) if str(key).isdecimal() else key: item for key, item in setting.items()}
+    return None if setting == "None" else setting
+
+
+def _spelt(setting: Any) -> Any:
+    if isinstance(setting, dict):
+        return {str(key): item for key, item in setting.items()}
+    return "None" if setting is None else setting
 
 
 class Learner(Estimating):

@@ -22,6 +22,15 @@ type Table = dict[str, Any]
 type Pool = list[tuple[Any, Any]]
 
 
+class TunedOn(BaseModel):
+    """What the thresholds that `tune` wrote hold for."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    threads: bool = False
+    code: dict[str, str] = {}  # as `Runs.code`
+
+
 class RunsFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -29,6 +38,7 @@ class RunsFile(BaseModel):
     training: Table = {}
     stage: dict[str, Table] = Field({}, max_length=MOST_STAGES)
     run: list[Table] = Field(min_length=1, max_length=MOST_STAGES)
+    tuned_on: TunedOn = TunedOn()
 
 
 class _RunTable(BaseModel):

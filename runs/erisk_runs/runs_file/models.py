@@ -4,7 +4,7 @@ models/current             the name of the newest version
 models/VERSION/runs.toml   the runs, with every tuned setting filled in
 models/VERSION/record.json format, libraries, findings, and each stage's folder and code
 models/VERSION/NN-NAME/    what a stage learned
-models/VERSION/held-out/   each scorer's scores of the training users, for `tune`
+models/VERSION/held-out/   the training users' scores and the marks of their writings, for `tune`
 """
 
 import json
@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
+from safetensors.numpy import load_file, save_file
 
 from erisk_runs.core.output import Output
 from erisk_runs.core.runs import HeldOut, Runs
@@ -26,7 +27,7 @@ from erisk_runs.support.libraries import library_versions, naming_extras
 from erisk_runs.support.settings import read_toml, validated
 
 FORMAT = 1
-HELD_OUT = "held-out"
+HELD_OUT, MARKS = "held-out", "marks.safetensors"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def save_models(runs: Runs, findings: Findings, models: Path) -> Path:
     }
     record = {"format": FORMAT, "seed": runs.training.seed, "libraries": library_versions()}
     record |= {"stages": stages, "threads": runs.trained_on_threads, **asdict(findings)}
-    record["code"] = {key: s.loaded_sources for key, s in runs.stages.items() if s.loaded_sources}
+    record["code"] = runs.code
     models.mkdir(parents=True, exist_ok=True)
     with written(folder) as new:  # private, as stages may keep training texts
         (new / HELD_OUT).mkdir(parents=True)
@@ -61,6 +62,7 @@ def save_models(runs: Runs, findings: Findings, models: Path) -> Path:
             stage.save(new / stages[key])
         if runs.held_out:
             record |= {"histories": runs.held_out.histories, "lengths": runs.held_out.lengths}
+            save_file({"marks": runs.held_out.marks}, new / HELD_OUT / MARKS)
             for key, output in runs.held_out.outputs.items():
                 (new / HELD_OUT / f"{stages[key]}.safetensors").write_bytes(output.pack())
         (new / "runs.toml").write_bytes(tomli_w.dumps(runs.describe(folder)).encode())
@@ -100,8 +102,7 @@ def load_models(models: Path) -> Runs:
         runs = build_graph(validated(RunsFile, read_toml(folder / "runs.toml")), folder)
     runs.fitted, runs.models = set(runs.stages.values()), folder
     runs.trained_on_threads = record.get("threads", False)
-    code = record.get("code", {})
-    runs.edited = [k for k, s in runs.stages.items() if code.get(k) not in {None, s.loaded_sources}]
+    runs.edited = runs.edited_since(record.get("code", {}))
     for key in filter(record["stages"].__contains__, runs.stages):
         try:
             with naming_extras():
@@ -123,4 +124,7 @@ def read_held_out(folder: Path) -> HeldOut | None:
     outputs = {
         key: Output.unpack(file.read_bytes()) for key, file in files.items() if file.exists()
     }
-    return HeldOut(record["histories"], record["lengths"], outputs) if outputs else None
+    if not outputs:
+        return None
+    marks = load_file(folder / HELD_OUT / MARKS)["marks"]
+    return HeldOut(record["histories"], record["lengths"], marks, outputs)

@@ -34,7 +34,7 @@ def read_runs(
         document = overridden(read_toml(path), overrides)
         if (models := document["models"]) and version and (path.parent / models / version).is_dir():
             document["models"] = f"{models}/{version}"
-        return build_runs(document, path.parent)
+        return build_runs(document, folder_of(path))
 
 
 def build_runs(document: Mapping[str, Any], folder: Path | str = Path()) -> Runs:
@@ -44,9 +44,17 @@ def build_runs(document: Mapping[str, Any], folder: Path | str = Path()) -> Runs
     """
     file, folder = validated(RunsFile, document), Path(folder)
     require_extras(file)
-    if not file.models:
-        return build_graph(file, folder)
-    stored = load_models(folder / file.models)
+    runs = (
+        _over(load_models(folder / file.models), file, folder)
+        if file.models
+        else build_graph(file, folder)
+    )
+    runs.edited += runs.edited_since(file.tuned_on.code)
+    runs.trained_on_threads |= file.tuned_on.threads
+    return runs
+
+
+def _over(stored: Runs, file: RunsFile, folder: Path) -> Runs:
     voting = {run.scorer for run in stored.runs if run.voters}  # on the stored runs' alerts
     runs = build_graph(file, folder, {s: n for s, n in stored.names.items() if s not in voting})
     edited = [name for name in stored.edited if name in runs.names.values()]
@@ -63,6 +71,11 @@ def find_runs(source: str | Path) -> Path:
     if not path.is_file():
         raise InputError(f"{source} is neither a runs file nor a preset ({', '.join(PRESETS)})")
     return path
+
+
+def folder_of(file: Path) -> Path:
+    """What its paths are relative to. A preset has only those that the user sets."""
+    return Path() if file in PRESETS.values() else file.parent
 
 
 def overridden(document: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
