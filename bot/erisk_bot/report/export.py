@@ -1,10 +1,10 @@
 """Every round's scores and decisions, as a table."""
 
-import csv
-from itertools import repeat
+from operator import add
 from pathlib import Path
 
 import numpy as np
+import orjson
 
 from erisk_bot.formats.text import inert
 from erisk_bot.journal.reader import JournalReader
@@ -27,15 +27,23 @@ def export_answers(journal: JournalReader, path: Path) -> None:
 
 
 def _as_csv(journal: JournalReader, path: Path) -> None:
-    names, nicks = list(map(inert, journal.entry["runs"])), list[str]()
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_STRINGS, lineterminator="\n")
-        writer.writerow(COLUMNS)
+    """Each name is spelt once, as the csv module takes ten seconds for a campaign's rows."""
+    names, nicks = [*map(_quoted, journal.entry["runs"])], list[bytes]()
+    with path.open("wb") as file:
+        file.write(b",".join(map(_quoted, COLUMNS)) + b"\n")
         for number, answers in journal.answers():
-            nicks += map(inert, answers.nicks[len(nicks) :])
-            decisions, scores = answers.decisions.astype(int).tolist(), answers.scores.tolist()
-            for name, *columns in zip(names, decisions, scores, strict=True):
-                writer.writerows(zip(repeat(number), repeat(name), nicks, *columns, strict=False))
+            if newcomers := answers.nicks[len(nicks) :]:
+                nicks += map(_quoted, newcomers)
+                heads = np.array([[n + b",%d," % d for n in nicks] for d in (0, 1)], object)
+            for name, alerted, scores in zip(names, answers.decisions, answers.scores, strict=True):
+                spelt = orjson.dumps(scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+                rows = map(add, np.where(alerted, heads[1], heads[0]), spelt, strict=True)
+                start = b"%d,%b," % (number, name)
+                file.write(start + (b"\n" + start).join(rows) + b"\n")
+
+
+def _quoted(name: str) -> bytes:
+    return b'"%b"' % inert(name).encode().replace(b'"', b'""')
 
 
 def _as_parquet(journal: JournalReader, path: Path) -> None:
