@@ -72,7 +72,9 @@ class SignalPolicy(Policy):
     def step(self, batch: Batch) -> Output:
         size = 1 + self.width
         state = as_table([s if s and len(s) == size else _resized(s, size) for s in batch.states])
-        signals, ranks = self._advance(state, batch.inputs[0], batch.absent)
+        [given] = batch.inputs
+        signals, ranks = self._advance(state, given.scores, given.alerts, batch.absent)
+        signals = self._gated(signals, state[:, 0])
         alerts = signals >= _set(self.threshold)
         return Output(ranks, alerts=alerts, signals=signals, states=state.tolist())
 
@@ -81,20 +83,24 @@ class SignalPolicy(Policy):
         states = np.zeros((len(cohort.lengths), 1 + self.width))
         ranks, signal = np.zeros(len(cohort.lengths)), np.empty(len(cohort.owner))
         votes = output.alerts if len(output.alerts) else np.zeros(len(signal), bool)
-        for number, (users, rows) in enumerate(cohort.rounds):
-            state, absent = states[users], ranks[(cohort.lengths <= number) & (states[:, 0] > 0)]
-            given = Output(output.scores[rows], alerts=votes[rows])
-            signal[rows], ranks[users] = self._advance(state, given, absent)
-            states[users] = state
-        return signal
+        starts = cohort.starts[np.argsort(-cohort.lengths, kind="stable")]
+        for number, (users, _) in enumerate(cohort.rounds):
+            n = len(users)  # the longest histories come first, so those who write are a slice
+            rows = starts[:n] + number
+            given = output.scores[rows], votes[rows]
+            signal[rows], ranks[:n] = self._advance(states[:n], *given, ranks[n:])
+        return self._gated(signal, cohort.position + 1.0)
 
-    def _advance(self, state: Floats, given: Output, absent: Floats) -> tuple[Floats, Floats]:
+    def _advance(
+        self, state: Floats, scores: Floats, votes: Bools, absent: Floats
+    ) -> tuple[Floats, Floats]:
         """Signals and ranking scores. `state`, a row of 1 + `width` per user, changes in place."""
         state[:, 0] += 1
-        turn = Turn(given.scores, given.alerts, state[:, 0], state[:, 1:], absent)
-        signal = self.signal(turn)
-        ready = self.ready(turn.seen) & (turn.seen <= (self.until or np.inf))
-        return np.where(ready, signal, -np.inf), self.rank(turn, signal)
+        signal = self.signal(turn := Turn(scores, votes, state[:, 0], state[:, 1:], absent))
+        return signal, self.rank(turn, signal)
+
+    def _gated(self, signal: Floats, seen: Floats) -> Floats:
+        return np.where(self.ready(seen) & (seen <= (self.until or np.inf)), signal, -np.inf)
 
 
 class Threshold(SignalPolicy):
